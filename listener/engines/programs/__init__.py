@@ -1,0 +1,1 @@
+"""One module per engine. Each names its `Engine` subclass `ENGINE`."""
