@@ -1,0 +1,104 @@
+"""The `supervisor:` section of wakebus.yaml."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+BEACON_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+def _require_positive(section: object, *names: str) -> None:
+    for name in names:
+        if getattr(section, name) <= timedelta(0):
+            raise ValueError(f"{name} must be longer than 0s")
+
+
+@dataclass(frozen=True)
+class GitHub:
+    """Where incidents and the beacon go. The token comes from the environment."""
+
+    repo: str
+    assignees: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w.-]+/[\w.-]+", self.repo):
+            raise ValueError(f"repo must look like owner/name, not {self.repo!r}")
+
+
+@dataclass(frozen=True)
+class Canary:
+    every: timedelta = timedelta(minutes=30)
+    grace: timedelta = timedelta(seconds=20)
+    enabled: bool = True
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "every", "grace")
+
+
+@dataclass(frozen=True)
+class AckCanary(Canary):
+    every: timedelta = timedelta(minutes=15)
+    grace: timedelta = timedelta(seconds=8)
+
+
+@dataclass(frozen=True)
+class SeatCanary(Canary):
+    """A request to a real agent, which spends tokens on each run."""
+
+    every: timedelta = timedelta(hours=6)
+    grace: timedelta = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Canaries:
+    ack: AckCanary = AckCanary()
+    boot: Canary = Canary()
+    claim: Canary = Canary()
+    reminder: Canary = Canary()
+    reclaim: Canary = Canary()
+    seats: dict[str, SeatCanary] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    every: timedelta = timedelta(minutes=10)
+    # Three missed heartbeats, at 45 s for a session and 5 min for a listener or supervisor.
+    session_stale_after: timedelta = timedelta(seconds=150)
+    watcher_stale_after: timedelta = timedelta(minutes=16)
+    unread_after: timedelta = timedelta(minutes=15)
+    inactive_after: timedelta = timedelta(hours=2)
+
+    def __post_init__(self) -> None:
+        _require_positive(self, *vars(self))
+
+
+@dataclass(frozen=True)
+class Beacon:
+    """A scheduled job that is expected to run `cw beacon send NAME`."""
+
+    every: timedelta
+    grace: timedelta = timedelta(minutes=5)
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "every")
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    github: GitHub | None = None
+    canaries: Canaries = Canaries()
+    sweep: Sweep = Sweep()
+    beacons: dict[str, Beacon] = field(default_factory=dict)
+    # Checkouts under rfcgate whose hotfix debt is watched.
+    repos: tuple[Path, ...] = ()
+    # A failure this soon after a recovery reopens the same incident.
+    relapse_within: timedelta = timedelta(hours=1)
+
+    def __post_init__(self) -> None:
+        for name in self.beacons:
+            if not BEACON_NAME.fullmatch(name):
+                raise ValueError(
+                    f"beacons: {name!r} is not a beacon name; "
+                    "use up to 64 letters, digits, dots, dashes and underscores"
+                )
