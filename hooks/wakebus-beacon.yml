@@ -1,0 +1,32 @@
+# Opens an issue when the wakebus supervisor stops publishing its beacon, as when its whole host
+# is gone. Keep this file's name: the supervisor looks for it, to check in turn that it runs.
+#
+# Set the repository variable WAKEBUS_SOURCE to what pip should install, pinned to a version or
+# a commit that you trust, such as git+https://github.com/OWNER/wakebus@COMMIT.
+name: wakebus beacon
+
+on:
+  schedule:
+    # Away from the full hour, when GitHub delays or drops the most runs.
+    - cron: "13,43 * * * *"
+  workflow_dispatch:
+
+permissions:
+  issues: write
+
+concurrency:
+  group: wakebus-beacon
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - name: Install wakebus
+        env:
+          SOURCE: ${{ vars.WAKEBUS_SOURCE }}
+        run: pipx install "${SOURCE:?Set the repository variable WAKEBUS_SOURCE}"
+      - name: Check the beacon
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: cw beacon check

@@ -1,0 +1,98 @@
+"""Keeping GitHub in step with the state: one issue for each incident, and the beacon."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+
+from . import beacon
+from .results import GITHUB
+from .state import Incident, Publishing, State, Store
+from .text import fence, moment, title
+from .tracker import Draft, Marker, Tracker
+
+
+def draft_of(bus: str, incident: Incident) -> Draft:
+    problem = incident.problem
+    history = [
+        f"- Began {moment(span.start)}" + (f", ended {moment(span.end)}" if span.end else "")
+        for span in incident.spans
+    ]
+    parts = [fence(f"{problem.title}\n\n{problem.detail}".strip()), "\n".join(history)]
+    if incident.is_open:
+        if problem.mend:
+            parts.append(f"**What to do**\n\n{fence(problem.mend)}")
+        parts.append(
+            "The supervisor closes this issue once the problem is gone, and reopens it if it is "
+            "closed sooner. `cw silence 2h` holds that off."
+        )
+    marker = Marker("incident", bus, problem.key)
+    return Draft(marker, title(f"[{bus}] {problem.title}"), "\n\n".join(parts), incident.is_open)
+
+
+def is_behind(bus: str, incident: Incident) -> bool:
+    # That GitHub was out of reach is news for the other channels only.
+    return incident.problem.key != GITHUB and incident.mirrored != _digest(draft_of(bus, incident))
+
+
+def adopt_repo(state: State, repo: str) -> None:
+    """Forget the issue numbers of another repository: here they are other people's issues."""
+    if state.publishing.repo != repo:
+        for incident in state.incidents:
+            incident.issue = incident.issue_url = None
+        state.publishing = Publishing(repo=repo)
+
+
+def mirror_incidents(
+    tracker: Tracker, store: Store, bus: str, now: datetime, assignees: Sequence[str] = ()
+) -> None:
+    state = store.read()
+    listed = tracker.listed("incident")
+    for incident in state.incidents:
+        draft = draft_of(bus, incident)
+        is_latest = incident is state.latest(incident.problem.key)
+        issues = listed.pop(draft.marker, []) if is_latest else []
+        if is_latest:
+            # A lagging list may still show an earlier incident's issue as open.
+            taken = {other.issue for other in state.incidents if other is not incident}
+            issues = [issue for issue in issues if issue.number not in taken]
+        in_doubt = incident.is_open and incident.issue and not state.is_quiet(now)
+        strays = any(issue.number != incident.issue for issue in issues)
+        if not (is_behind(bus, incident) or in_doubt or strays):
+            continue
+        issue = tracker.put(draft, issues, incident.issue, assignees)
+        incident.issue = issue.number
+        with store.edit() as fresh:
+            for same in fresh.incidents:
+                if same.id == incident.id:
+                    same.issue, same.issue_url = issue.number, issue.html_url
+                    same.mirrored = _digest(draft)
+
+    # What is left was opened from a state that has been lost. Only a clean bill closes it.
+    others = [checked for name, checked in state.checks.items() if name != GITHUB]
+    if "sweep" in state.checks and all(checked.status == "ok" for checked in others):
+        for marker, issues in listed.items():
+            if marker.bus == bus:
+                text = issues[0].body.partition("\n")[2]
+                tracker.put(Draft(marker, issues[0].title, text, is_open=False), issues)
+
+
+def publish_beacon(
+    tracker: Tracker, store: Store, bus: str, now: datetime, *, sleeps: bool = False
+) -> None:
+    state = store.read()
+    silence = state.silence.span if state.silence and state.silence.span.covers(now) else None
+    sign = beacon.Beacon(
+        at=now.replace(microsecond=0),
+        stopped=state.stop is not None and state.stop.covers(now),
+        silent_until=silence.end if silence else None,
+        sleeps=sleeps,
+    )
+    draft = Draft(Marker("beacon", bus), title(f"[{bus}] wakebus beacon"), beacon.render(sign))
+    listed = tracker.listed("beacon").get(draft.marker, [])
+    issue = tracker.put(draft, listed, state.publishing.beacon_issue)
+    with store.edit() as fresh:
+        fresh.publishing.beacon_issue = issue.number
+
+
+def _digest(draft: Draft) -> str:
+    return hashlib.sha256(f"{draft.title}\n{draft.body}".encode()).hexdigest()[:16]

@@ -1,0 +1,31 @@
+"""Checks and their clocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from .results import Result
+from .state import Checked
+
+# A timer that fires every 15 minutes is sometimes a moment early for a 15-minute check.
+EARLY_FRACTION = 0.02
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    run: Callable[[], Result]
+    every: timedelta
+    # A run that takes longer than this is unknown.
+    limit: timedelta = timedelta(seconds=30)
+    # The clock while the check is not ok, so that a repair is soon noticed.
+    again_after: timedelta = timedelta(minutes=1)
+    # The checks that can explain a failure of this one. They run before it is believed.
+    diagnosed_by: tuple[str, ...] = ()
+
+
+def is_due(check: Check, last: Checked | None, now: datetime) -> bool:
+    if last is None or last.at > now:  # A clock that was set back must not pause the checks.
+        return True
+    period = check.every if last.status == "ok" else min(check.every, check.again_after)
+    return now - last.at >= period * (1 - EARLY_FRACTION)

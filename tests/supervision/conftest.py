@@ -1,0 +1,36 @@
+import os
+
+import pytest
+
+from wakebus.supervisor.state import Store
+
+from .fake_github import FakeGitHub
+
+
+def require(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+@pytest.fixture(autouse=True)
+def no_real_github(monkeypatch):
+    """With no token nothing is sent, and with one it could only go to this machine."""
+    monkeypatch.delenv("CW_GITHUB_TOKEN", raising=False)
+    monkeypatch.delenv("GITHUB_TOKEN", raising=False)
+    monkeypatch.setenv("GITHUB_API_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def github(no_real_github, monkeypatch):
+    fake = FakeGitHub()
+    for name, value in fake.environ().items():
+        monkeypatch.setenv(name, value)
+    yield fake
+    fake.close()
+    assert fake.violations == []
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "supervisor")
