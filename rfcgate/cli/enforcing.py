@@ -1,0 +1,125 @@
+"""Subcommands that let commits through or refuse them."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from .terminal import example, finish, json_option, open_gate, say, say_json, trust_root_option
+
+if TYPE_CHECKING:
+    from ..verify import Verification
+
+
+@click.command(epilog=example("rfcgate install", "rfcgate install --undo"))
+@click.option("--undo", is_flag=True, help="Remove what `install` added.")
+def install(undo: bool) -> None:
+    """Run the gate on each commit in this clone, through pre-commit."""
+    from .. import install, layout
+    from ..status import head_ledger
+
+    gate = open_gate()
+    if undo:
+        changed = install.uninstall(gate.repository)
+        say(["The gate's hooks are removed from this clone."])
+    else:
+        changed = install.install(gate.repository)
+        head_ledger(gate)  # Fills the cache, so that the first commit is as quick as the rest.
+        say(["The gate now runs on each commit in this clone."])
+    if changed:
+        say([f"{layout.HOOK_CONFIG} changed. Next: git add {layout.HOOK_CONFIG}"])
+
+
+@click.command(epilog=example('rfcgate check -m "RFC: 7"'))
+@click.argument("message_file", required=False, type=click.Path(path_type=Path))
+@click.option("--message", "-m", multiple=True, help="The message, in place of a file.")
+@click.option("--early", is_flag=True, help="For prepare-commit-msg: wait if an editor will open.")
+@json_option
+def check(message_file: Path | None, message: tuple[str, ...], early: bool, as_json: bool) -> None:
+    """Judge the staged changes as the next commit. This is the hook."""
+    from .. import check, report
+
+    gate = open_gate()
+    text = "\n\n".join(message) or check.read_message(gate.repository, message_file)
+    if early and not check.last_chance(gate.repository, text):
+        return
+    verdict = check.check_staged(gate, text)
+    if as_json:
+        say_json(verdict)
+    else:
+        say(report.explain(verdict))
+    finish(verdict.outcome != "refused")
+
+
+@click.command(epilog=example("rfcgate verify origin/main..HEAD"))
+@click.argument("commits", metavar="BASE..HEAD")
+@click.option(
+    "--pull-request",
+    type=click.File("rb"),
+    help="JSON with the pull request and the squash settings, as the workflow fetches it.",
+)
+@trust_root_option
+@json_option
+def verify(
+    commits: str, pull_request: BinaryIO | None, trust_roots: tuple[str, ...], as_json: bool
+) -> None:
+    """Judge commits as they would land on BASE now. This is for CI."""
+    from .. import verify
+    from ..squash import parse_pull_request
+
+    base, dots, head = commits.replace("...", "..").partition("..")
+    if not (base and dots):
+        raise click.BadParameter("name the target branch too, as in origin/main..HEAD")
+    gate = open_gate(trust_roots)
+    gate.repository.require_whole_history()
+    head = gate.repository.require_commit(head or "HEAD")
+    if len(base) >= 40 and not base.strip("0"):  # How git and CI say that the branch is new.
+        result = verify.verify_history(gate, head)
+    elif pull_request:
+        request = parse_pull_request(pull_request.name, pull_request.read())
+        result = verify.verify_pull_request(
+            gate, gate.repository.require_commit(base), head, request
+        )
+    else:
+        result = verify.verify_push(gate, gate.repository.require_commit(base), head)
+    if as_json:
+        say_json({"ok": result.ok, "commits": result.verdicts, "problems": result.problems})
+    else:
+        _explain(result)
+        say([f"Passed: {commits}"] if result.ok else [])
+    finish(result.ok)
+
+
+@click.command(
+    "pre-receive", epilog=example('echo "$OLD $NEW refs/heads/main" | rfcgate pre-receive')
+)
+@trust_root_option
+def pre_receive(trust_roots: tuple[str, ...]) -> None:
+    """Judge a push on a git server. This is the pre-receive hook."""
+    import os
+
+    from ..receive import verify_updates
+
+    ok = True
+    for branch, result in verify_updates(
+        open_gate(trust_roots), map(os.fsdecode, sys.stdin.buffer)
+    ):
+        _explain(result)
+        say([] if result.ok else [f"rfcgate: the push to {branch} is refused."])
+        ok &= result.ok
+    finish(ok)
+
+
+def _explain(result: "Verification") -> None:
+    from .. import report
+
+    if any(verdict.outcome == "unarmed" for verdict in result.verdicts):
+        say([report.NOT_ARMED])
+    for verdict in result.verdicts:
+        say(report.explain(verdict) if verdict.outcome != "unarmed" else [])
+    for problem in result.problems:
+        say([f"Refused: {problem.text}", *(f"  {line}" for line in problem.mend)])
+
+
+COMMANDS = (install, check, verify, pre_receive)

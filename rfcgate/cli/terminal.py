@@ -1,0 +1,59 @@
+"""What the subcommands share: opening the repository, and printing safely."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from ..gate import Gate
+
+_COLOURS = {
+    "red": ("Refused:", "Overdue:", "FAIL", "rfcgate:"),
+    "yellow": ("Hotfix:", "Open:", "Drafted:", "The gate is not armed"),
+    "green": ("Approved", "Settled:", "Passed:", "ok "),
+}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+trust_root_option = click.option(
+    "--trust-root",
+    "trust_roots",
+    multiple=True,
+    metavar="DIGEST",
+    help="Accept this policy without an RFC, after a role has lost its last key.",
+)
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def open_gate(trust_roots: Sequence[str] = ()) -> "Gate":
+    import time
+
+    from ..gate import Gate
+    from ..repository import Repository
+
+    repository = click.get_current_context().with_resource(Repository())
+    return Gate(repository, time.time(), trust_roots)
+
+
+def say(lines: Iterable[str], *, err: bool = False) -> None:
+    """Print lines that may quote a commit or an RFC, which must not drive the terminal."""
+    for line in lines:
+        if not line.isprintable():
+            line = "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in line)
+        colour = next((name for name, starts in _COLOURS.items() if line.startswith(starts)), None)
+        click.secho(line, fg=colour, err=err)
+
+
+def say_json(value: object) -> None:
+    import json
+
+    import msgspec
+
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def finish(ok: bool) -> None:
+    click.get_current_context().exit(0 if ok else 1)

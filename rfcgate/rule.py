@@ -1,0 +1,169 @@
+"""The one rule: a commit that touches protected paths cites approved RFCs that cover them all."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from . import layout, patterns
+from .debt import Debt, format_time, moment
+from .errors import BadInput
+from .history import Commit
+from .ledger import Ledger
+from .message import parse_claims
+from .policy import Policy
+from .rfc import Pin
+from .shelf import Approval, Shelf
+
+Outcome = Literal["unprotected", "unarmed", "approved", "hotfix", "refused"]
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """Why something is refused, and the commands that mend it."""
+
+    text: str
+    mend: list[str] = []
+
+
+class Verdict(msgspec.Struct):
+    commit: str
+    subject: str
+    outcome: Outcome = "unprotected"
+    protected: list[str] = []
+    uncovered: list[str] = []
+    rfcs: list[int] = []
+    """The cited RFCs that cover something."""
+    hotfix: str | None = None
+    problems: list[Problem] = []
+    debt: Debt | None = None
+
+    def refuse(self, *problems: Problem) -> None:
+        self.outcome = "refused"
+        self.problems += problems
+
+
+def judge(
+    commit: Commit, protected: Sequence[str], ledger: Ledger, shelf: Shelf, now: float
+) -> Verdict:
+    """Judge the protected paths of a commit that lands on `ledger` at `now`."""
+    verdict = Verdict(commit.id, commit.message.strip().partition("\n")[0], protected=[*protected])
+    if not protected:
+        return verdict
+    claims = parse_claims(commit.message)
+    verdict.hotfix = claims.hotfix
+    if not (ledger.policy and ledger.armed):
+        verdict.outcome = "unarmed"
+        if ledger.broken and not (claims.hotfix and layout.POLICY not in protected):
+            verdict.refuse(Problem(ledger.broken, [f"Correct the file: git add {layout.POLICY}"]))
+        return verdict
+
+    pin = None
+    problems: list[Problem] = []
+    if layout.POLICY in protected:
+        pin, problems = _policy_change(ledger.policy, shelf)
+    uncovered = [*protected]
+    approvals = []
+    for number in claims.rfcs:
+        found = _authority(number, ledger.policy, ledger.closed, shelf, now)
+        if isinstance(found, Problem):
+            problems.append(found)
+            continue
+        approvals.append(found)
+        left = [path for path in uncovered if not _covers(found, path, pin)]
+        if left != uncovered:
+            verdict.rfcs.append(number)
+        uncovered = left
+
+    verdict.uncovered = uncovered
+    own_files = [p for p in uncovered if layout.is_gate_file(p) or p == layout.HOOK_CONFIG]
+    if not uncovered:
+        verdict.outcome = "approved"
+    elif claims.hotfix and not own_files:
+        verdict.outcome = "hotfix"
+    else:
+        if claims.hotfix:
+            problems.append(Problem(f"A hotfix cannot change the gate: {', '.join(own_files)}."))
+        if not claims.rfcs:
+            problems.append(Problem("The message cites no RFC."))
+        if layout.POLICY not in protected:
+            problems += _policy_not_in_force(ledger.policy, shelf)
+        verdict.refuse(*problems, *(_out_of_scope(approval, uncovered) for approval in approvals))
+    return verdict
+
+
+def frozen_by(debt: Debt) -> Problem:
+    assert debt.deadline and debt.mend
+    owed = "a retro-RFC" if debt.retro_rfc is None else f"the approval of RFC {debt.retro_rfc}"
+    return Problem(
+        f"Overdue debt blocks protected work: {debt.commit[:12]} ({debt.kind}, dated "
+        f"{format_time(debt.when)}) is owed {owed}.",
+        [debt.mend],
+    )
+
+
+def unsigned(approval: Approval, policy: Policy) -> Problem:
+    number = approval.rfc.number
+    text = f"RFC {number} lacks the signature of {' and '.join(approval.missing)}."
+    if approval.void:
+        text += (
+            f" The file for {' and '.join(approval.void)} does not fit: the RFC was edited after "
+            "signing, or it is from another RFC, role or project, or from a key not in force."
+        )
+    mend = []
+    for role in approval.missing:
+        names = " or ".join(dict.fromkeys(signer.name for signer in policy.roles[role]))
+        mend.append(f"{names or 'Nobody yet'} ({role}) runs: rfcgate approve {number}")
+    return Problem(text, [*mend, f"Then: git add {layout.FOLDER}"])
+
+
+def _authority(
+    number: int, policy: Policy, closed: set[int], shelf: Shelf, now: float
+) -> Approval | Problem:
+    if number in closed:
+        return Problem(f"RFC {number} is closed, and stays closed.")
+    try:
+        approval = shelf.best_approval(number, policy)
+    except BadInput as error:
+        return Problem(f"RFC {number} cannot be read. {error}")
+    if approval is None:
+        return Problem(
+            f"RFC {number} is not in this commit's tree.",
+            [f"If it is written: git add {layout.FOLDER}, or rebase onto the branch that has it"],
+        )
+    if now >= approval.rfc.expires:
+        return Problem(f"RFC {number} expired at {format_time(moment(approval.rfc.expires))}.")
+    return unsigned(approval, policy) if approval.missing else approval
+
+
+def _policy_change(in_force: Policy, shelf: Shelf) -> tuple[Pin | None, list[Problem]]:
+    """The pin that would authorise the commit's policy, or why none could."""
+    try:
+        proposed = shelf.policy()
+    except BadInput as error:
+        return None, [Problem(str(error))]
+    if not (proposed and proposed.armed):
+        return None, [Problem(f"{layout.POLICY} must keep a key in every role: arming is final.")]
+    return Pin(in_force.digest, proposed.digest), []
+
+
+def _policy_not_in_force(in_force: Policy, shelf: Shelf) -> list[Problem]:
+    """Explains a refusal that the policy file in the tree would not predict."""
+    try:
+        cause = None if shelf.policy() == in_force else f"This commit's {layout.POLICY} is not it."
+    except BadInput as error:
+        cause = str(error)
+    return [Problem(f"The last authorised policy applies. {cause}")] if cause else []
+
+
+def _covers(approval: Approval, path: str, pin: Pin | None) -> bool:
+    if path == layout.POLICY:
+        return pin is not None and approval.rfc.policy == pin
+    return patterns.matches(approval.rfc.scope, path)
+
+
+def _out_of_scope(approval: Approval, uncovered: list[str]) -> Problem:
+    rfc = approval.rfc
+    if uncovered == [layout.POLICY]:
+        return Problem(f"RFC {rfc.number} does not pin this change of policy.")
+    scope = ", ".join(rfc.scope) or "empty"
+    return Problem(f"RFC {rfc.number} does not cover {uncovered[0]}: its scope is {scope}.")
