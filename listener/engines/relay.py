@@ -1,0 +1,36 @@
+"""Passes nudges on to a running agent, from a process that the agent itself has started."""
+
+import json
+import os
+import select
+import sys
+from contextlib import suppress
+
+from wakebus.processes import Process
+
+from . import load, nudges
+
+
+def command(engine: str, path: str) -> list[str]:
+    """The agent's pid goes last. -P keeps the agent's folder off the import path."""
+    return [sys.executable, "-P", "-m", f"{__package__}.relay", engine, path]
+
+
+def main(engine: str, path: str, pid: str) -> None:
+    exited = Process.of(int(pid)).exit_fd()
+    wake = load(engine).waker(int(pid), os.environ)
+    if exited is None or wake is None:
+        return
+    try:
+        listening = nudges.bind(path)
+    except OSError:
+        return  # An earlier relay of this session has it.
+    print(json.dumps({"relaying": True}), flush=True)
+    while exited not in select.select([exited, listening], [], [])[0]:
+        # A wake that fails is not lost: the listener repeats a nudge that led to no read.
+        with suppress(OSError):
+            wake(nudges.receive(listening))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
