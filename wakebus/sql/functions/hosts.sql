@@ -1,0 +1,152 @@
+-- A host's listener: starting, staying alive, declaring its seats and stopping.
+
+CREATE FUNCTION is_listening(h host) RETURNS boolean LANGUAGE sql AS $$
+    SELECT h.heartbeat_at > clock_timestamp() - interval '100 seconds'
+        AND is_held(listener_locks(), h.run::integer)
+$$;
+
+-- Fences a listener that has been replaced.
+CREATE FUNCTION host_of_run(p_host text, p_run bigint) RETURNS host LANGUAGE plpgsql AS $$
+DECLARE
+    h host;
+BEGIN
+    SELECT * INTO h FROM host WHERE name = p_host AND run = p_run;
+    IF NOT FOUND THEN
+        RAISE USING ERRCODE = 'WB003',
+            MESSAGE = format('Another listener has taken over the host %s.', p_host);
+    END IF;
+    RETURN h;
+END $$;
+
+CREATE FUNCTION start_listener(p_host text, p_home text, p_pid integer, p_code jsonb) RETURNS bigint
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    v_run bigint;
+BEGIN
+    PERFORM pg_advisory_xact_lock(listener_locks(), 0);
+    PERFORM refuse('Another machine or home is listening as the host %s. '
+                   'Give this one a name of its own with `host:` in wakebus.yaml.', p_host)
+    FROM host h WHERE name = p_host AND home <> p_home AND is_listening(h);
+    UPDATE listener_run SET ended_at = now() WHERE host = p_host AND ended_at IS NULL;
+    INSERT INTO listener_run (host, pid, code) VALUES (p_host, p_pid, p_code) RETURNING id INTO v_run;
+    INSERT INTO host (name, home, run, heartbeat_at) VALUES (p_host, p_home, v_run, now())
+    ON CONFLICT (name) DO UPDATE SET home = p_home, run = v_run, heartbeat_at = now(), down = false;
+    PERFORM pg_advisory_lock_shared(listener_locks(), v_run::integer);
+    RETURN v_run;
+END $$;
+
+-- Called on each (re)connect, after LISTEN. Returns the seats that have anything in play.
+CREATE FUNCTION resume_listener(p_host text, p_run bigint) RETURNS SETOF text
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM host_of_run(p_host, p_run), pg_advisory_lock_shared(listener_locks(), p_run::integer);
+    UPDATE host SET heartbeat_at = now() WHERE name = p_host;
+    RETURN QUERY
+        SELECT name FROM seat WHERE coalesce(host, p_host) = p_host AND name = ANY (ARRAY(
+            SELECT recipient FROM agent_org_handoff WHERE NOT seen
+            UNION SELECT recipient FROM agent_org_handoff WHERE unread AND NOT quiet
+            UNION SELECT recipient FROM agent_org_handoff WHERE is_open
+            UNION SELECT recipient FROM agent_org_handoff WHERE wake_at IS NOT NULL
+            UNION SELECT name FROM seat WHERE queued_at IS NOT NULL OR clock_stopped_at IS NOT NULL));
+END $$;
+
+-- A nudge that was committed may not have been delivered, if the listener was cut off just then.
+CREATE FUNCTION repeat_nudge(p_session bigint) RETURNS void
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    s seat := lock_seat((SELECT seat FROM session WHERE id = p_session));
+BEGIN
+    UPDATE session SET unheeded = 0 WHERE id = p_session AND unheeded > 0 AND woken_by = 'nudge';
+    IF FOUND THEN
+        UPDATE seat SET news = true WHERE name = s.name;
+    END IF;
+END $$;
+
+CREATE FUNCTION running_sessions(p_host text)
+RETURNS TABLE (id bigint, seat text, origin text, pid integer, birth text, revoked boolean,
+               nudge_unheeded boolean)
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT id, seat, origin, pid, birth, revoked IS NOT NULL, unheeded > 0 AND woken_by = 'nudge'
+    FROM session WHERE host = p_host AND running
+$$;
+
+-- Lands the host's and its sessions' heartbeats. Returns seats whose doorbell was missed.
+CREATE FUNCTION heartbeat(p_host text, p_run bigint, p_sessions bigint[]) RETURNS SETOF text
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    PERFORM host_of_run(p_host, p_run);
+    UPDATE host SET heartbeat_at = now() WHERE name = p_host;
+    UPDATE session SET heartbeat_at = now() WHERE id = ANY (ARRAY(
+        SELECT id FROM session WHERE id = ANY (p_sessions) FOR NO KEY UPDATE SKIP LOCKED));
+    RETURN QUERY
+        SELECT name FROM seat WHERE coalesce(host, p_host) = p_host
+            AND name = ANY (ARRAY(SELECT recipient FROM agent_org_handoff WHERE NOT seen));
+END $$;
+
+CREATE FUNCTION stop_listener(p_run bigint) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
+    UPDATE listener_run SET ended_at = now(), clean = true WHERE id = p_run AND ended_at IS NULL
+$$;
+
+-- `cw down` first stops new wakes, and then takes the tokens of the sessions that were booted.
+CREATE FUNCTION set_host_down(p_host text, p_down boolean) RETURNS void
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    UPDATE host SET down = p_down WHERE name = p_host
+$$;
+
+CREATE FUNCTION revoke_booted(p_host text, p_only_idle boolean) RETURNS void
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT lock_seat(seat), revoke_session(seat, 'down') FROM session
+    WHERE host = p_host AND running AND ended_at IS NULL AND origin <> 'connect'
+        AND (NOT p_only_idle OR NOT busy AND unheeded = 0)
+    ORDER BY seat
+$$;
+
+-- Makes the database agree with the host's file. Returns the seats that were retired.
+CREATE FUNCTION declare_seats(p_host text, p_max_sessions integer, p_sleeps boolean, p_seats jsonb)
+RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    wanted seat;
+    known seat;
+    v_name text;
+BEGIN
+    PERFORM pg_advisory_xact_lock(listener_locks(), 0);
+    UPDATE host SET max_sessions = p_max_sessions, sleeps = p_sleeps WHERE name = p_host;
+
+    FOR wanted IN SELECT * FROM jsonb_populate_recordset(NULL::seat, p_seats) ORDER BY name LOOP
+        INSERT INTO seat (name, host) VALUES (wanted.name, p_host) ON CONFLICT DO NOTHING;
+        known := lock_seat(wanted.name);
+        IF known.host <> p_host AND NOT known.retired THEN
+            IF NOT (known.human AND wanted.human) THEN
+                PERFORM refuse('The seat %1$s lives on the host %2$s. Take it out of this '
+                               'wakebus.yaml, or run: cw move %1$s %3$s',
+                               known.name, known.host, p_host);
+            END IF;
+            -- Several hosts may list a person. The first with a notify command serves them.
+            CONTINUE WHEN known.wakeable OR NOT wanted.wakeable;
+        ELSIF known.human <> wanted.human THEN
+            PERFORM revoke_session(known.name, 'moved');
+        END IF;
+        UPDATE seat SET host = p_host, human = wanted.human, wakeable = wanted.wakeable,
+            nudgeable = wanted.nudgeable, engine = wanted.engine, role = wanted.role,
+            fresh_when_done = wanted.fresh_when_done, remind_after = wanted.remind_after,
+            nudge_again = wanted.nudge_again, limit_counts = wanted.limit_counts,
+            limit_windows = wanted.limit_windows, max_depth = wanted.max_depth,
+            retired = false, retry_at = NULL,
+            conversation = CASE WHEN engine = wanted.engine AND host = p_host THEN conversation END
+        WHERE name = wanted.name;
+    END LOOP;
+
+    FOR v_name IN
+        SELECT name FROM seat
+        WHERE host = p_host AND NOT retired AND NOT hidden AND (human OR wakeable)
+        EXCEPT SELECT jsonb_array_elements(p_seats) ->> 'name'
+    LOOP
+        IF v_name = 'operator' THEN
+            UPDATE seat SET host = NULL, wakeable = false WHERE name = v_name;
+        ELSE
+            UPDATE seat SET retired = true, queued_at = NULL WHERE name = v_name;
+            PERFORM revoke_session(v_name, 'retired');
+            RETURN NEXT v_name;
+        END IF;
+    END LOOP;
+END $$;

@@ -1,0 +1,157 @@
+-- The life of a request after it is sent: its notices, and the three ways that it closes.
+-- The caller holds the lock of the request's recipient.
+
+CREATE FUNCTION tell(
+    p_seat text, p_kind text, p_about bigint, p_text text, p_quiet boolean DEFAULT false
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO agent_org_handoff (sender, recipient, kind, body, reply_to, quiet)
+    VALUES ('wakebus', p_seat, p_kind, p_text, p_about, p_quiet);
+END $$;
+
+CREATE FUNCTION tell_operator(p_text text) RETURNS void
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT tell('operator', 'alert', NULL, p_text)
+$$;
+
+CREATE FUNCTION tell_askers(p_seat text, p_text text) RETURNS void LANGUAGE sql AS $$
+    SELECT tell(sender, 'report', id, p_text) FROM agent_org_handoff
+    WHERE recipient = p_seat AND is_open AND NOT held
+$$;
+
+-- Waking mail that brings a request back to its recipient.
+CREATE FUNCTION bring_back(m agent_org_handoff, p_kind text, p_why text) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO agent_org_handoff (sender, recipient, kind, body, reply_to, depth, causes)
+    VALUES ('wakebus', m.recipient, p_kind,
+            format('%s Read it with `cw show %s` and answer it with `cw reply %2$s TEXT`.',
+                   p_why, m.id),
+            m.id, m.depth, ARRAY[m.id])
+$$;
+
+CREATE FUNCTION remind(m agent_org_handoff) RETURNS void LANGUAGE sql AS $$
+    UPDATE agent_org_handoff SET reminded = true, remind_at = NULL WHERE id = m.id;
+    SELECT bring_back(m, 'reminder', format(
+        'The %s %s from %s is unanswered. This is its only reminder.', m.kind, m.id, m.sender));
+    SELECT tell(m.sender, 'reminder', m.id,
+                format('%s has not answered %s, and was reminded.', m.recipient, m.id), true);
+$$;
+
+-- Closes the request. With a body, its asker gets that as the answer or failure: returns its id.
+CREATE FUNCTION close_request(
+    m agent_org_handoff, p_outcome text, p_author text, p_body text, p_session bigint DEFAULT NULL
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    awaited boolean;
+    v_id bigint;
+BEGIN
+    UPDATE agent_org_handoff
+    SET outcome = p_outcome, closed_at = clock_timestamp(), unread = false, held = false,
+        remind_at = NULL, wake_at = NULL
+    WHERE id = m.id;
+    UPDATE agent_org_handoff SET unread = false
+    WHERE reply_to = m.id AND recipient = m.recipient AND kind IN ('reminder', 'timer')
+        AND unread AND NOT quiet;
+    IF FOUND OR m.unread AND p_outcome <> 'answered' THEN
+        -- The outstanding wake may have been for the mail just withdrawn.
+        UPDATE session SET unheeded = 0 WHERE seat = m.recipient AND ended_at IS NULL;
+    END IF;
+    IF m.wake_at IS NOT NULL OR p_outcome <> 'answered' THEN
+        PERFORM ring('mail', host, name) FROM seat WHERE name = m.recipient;
+    END IF;
+
+    IF p_body IS NULL AND p_outcome = 'cancelled' THEN
+        PERFORM ring('mail', host, name) FROM seat WHERE name = m.sender;
+        RETURN NULL;
+    END IF;
+    -- A blocking wait gets a second to take the answer, before it wakes the seat as usual.
+    awaited := EXISTS (
+        SELECT FROM waiter WHERE seat = m.sender AND request = m.id AND is_held(waiter_locks(), id));
+    INSERT INTO agent_org_handoff (
+        sender, recipient, kind, body, reply_to, session, causes, quiet, wake_at, depth)
+    VALUES (
+        p_author, m.sender, CASE p_outcome WHEN 'answered' THEN 'answer' ELSE 'failure' END,
+        p_body, m.id, p_session, m.causes, awaited,
+        CASE WHEN awaited THEN clock_timestamp() + interval '1 second' END,
+        CASE WHEN (SELECT human FROM seat WHERE name = p_author) THEN 0 ELSE m.depth - 1 END)
+    RETURNING id INTO v_id;
+    RETURN v_id;
+END $$;
+
+CREATE FUNCTION fail_request(m agent_org_handoff, p_why text) RETURNS void LANGUAGE sql AS $$
+    SELECT close_request(m, 'failed', 'wakebus', format('The %s %s failed: %s', m.kind, m.id, p_why))
+$$;
+
+CREATE FUNCTION tell_to_stop(m agent_org_handoff, p_why text) RETURNS void LANGUAGE sql AS $$
+    SELECT tell(m.recipient, 'report', m.id,
+                format('Stop working on the %s %s: %s', m.kind, m.id, p_why))
+    WHERE m.read_at IS NOT NULL
+$$;
+
+-- Cancels a request and those that it led to, and returns their ids. One that another open
+-- request also led to is kept.
+CREATE FUNCTION cancel(p_credential text, p_id bigint) RETURNS bigint[]
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+    who identity := identify(p_credential);
+    m agent_org_handoff;
+    reached bigint[] := ARRAY[p_id];
+    cancelled bigint[] := '{}';
+    place integer := 0;
+BEGIN
+    SELECT * INTO m FROM agent_org_handoff
+    WHERE id = p_id AND kind IN ('request', 'decision') AND (who.owner OR sender = who.seat);
+    IF NOT FOUND THEN
+        PERFORM refuse('%s is not a request that %s can cancel.', p_id::text, who.seat);
+    END IF;
+
+    WHILE place < cardinality(reached) LOOP
+        place := place + 1;
+        PERFORM lock_seat(recipient) FROM agent_org_handoff WHERE id = reached[place];
+        SELECT * INTO m FROM agent_org_handoff WHERE id = reached[place];
+        IF m.is_open THEN
+            PERFORM close_request(m, 'cancelled', 'wakebus', CASE
+                WHEN m.id = p_id AND m.sender <> who.seat
+                THEN format('The %s %s was cancelled by %s.', m.kind, m.id, who.seat) END);
+            PERFORM tell_to_stop(m, 'it was cancelled.');
+            cancelled := cancelled || m.id;
+        END IF;
+        reached := reached || ARRAY(
+            SELECT c.id FROM agent_org_handoff c
+            WHERE c.sender = m.recipient AND c.id > m.id AND c.causes IS NOT NULL
+                AND m.id = ANY (c.causes) AND c.kind IN ('request', 'decision')
+                AND c.id <> ALL (reached)
+                AND NOT EXISTS (
+                    SELECT FROM unnest(c.causes) AS cause
+                    WHERE (SELECT is_open FROM agent_org_handoff WHERE id = cause)));
+    END LOOP;
+
+    IF cancelled = '{}' THEN
+        PERFORM refuse('The %s %s is already %s.', kind, id::text, outcome)
+        FROM agent_org_handoff WHERE id = p_id AND outcome <> 'cancelled';
+    END IF;
+    RETURN cancelled;
+END $$;
+
+-- Lets requests that the nesting cap held go on, at the first level. NULL means all of them.
+CREATE FUNCTION release_held(p_credential text, p_id bigint) RETURNS bigint[]
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+    m record;
+    released bigint[] := '{}';
+BEGIN
+    PERFORM identify_operator(p_credential);
+    FOR m IN
+        SELECT id, recipient FROM agent_org_handoff
+        WHERE is_open AND held AND (p_id IS NULL OR id = p_id) ORDER BY recipient, id
+    LOOP
+        PERFORM ring('mail', (lock_seat(m.recipient)).host, m.recipient);
+        UPDATE agent_org_handoff SET held = false, unread = true, seen = false, depth = 1
+        WHERE id = m.id AND held;
+        released := released || m.id;
+    END LOOP;
+    IF p_id IS NOT NULL AND released = '{}' THEN
+        PERFORM refuse('%s is not a held request. See: cw status', p_id::text);
+    END IF;
+    RETURN released;
+END $$;

@@ -1,0 +1,141 @@
+-- What time does to a seat: deadlines, wake-ins, reminders. The caller holds the seat's lock.
+
+CREATE FUNCTION fire_alarms(s seat) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    v_now timestamptz := clock_timestamp();
+    m agent_org_handoff;
+BEGIN
+    FOR m IN
+        SELECT * FROM agent_org_handoff WHERE recipient = s.name AND is_open AND deadline <= v_now
+    LOOP
+        PERFORM fail_request(m, format('%s did not answer by its deadline.', s.name));
+        PERFORM tell_to_stop(m, 'its deadline has passed.');
+    END LOOP;
+
+    FOR m IN SELECT * FROM agent_org_handoff WHERE recipient = s.name AND wake_at <= v_now LOOP
+        IF m.is_open THEN
+            UPDATE agent_org_handoff SET wake_at = NULL WHERE id = m.id;
+            PERFORM bring_back(m, 'timer', format('You asked to be woken now about %s.', m.id));
+        ELSE
+            UPDATE agent_org_handoff SET wake_at = NULL, quiet = false, seen = false WHERE id = m.id;
+            PERFORM ring('mail', s.host, s.name);
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION set_reminder_clock(s seat, p_stopped boolean) RETURNS seat LANGUAGE plpgsql AS $$
+BEGIN
+    IF p_stopped <> (s.clock_stopped_at IS NOT NULL) THEN
+        UPDATE seat SET clock_stopped_at = CASE WHEN p_stopped THEN clock_timestamp() END,
+            clock_lag = clock_lag + coalesce(time_since(clock_stopped_at), '0')
+        WHERE name = s.name RETURNING * INTO s;
+    END IF;
+    RETURN s;
+END $$;
+
+-- The seat has stopped and nothing is due to wake it, so what it still owes must not wait silently.
+CREATE FUNCTION settle_debts(s seat) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    m agent_org_handoff;
+BEGIN
+    FOR m IN
+        SELECT * FROM agent_org_handoff
+        WHERE recipient = s.name AND is_open AND NOT unread AND NOT held
+    LOOP
+        IF m.reminded THEN
+            PERFORM fail_request(m, format(
+                '%s ended without answering, even after a reminder. %s', s.name, where_is_log(s.name)));
+        ELSE
+            PERFORM remind(m);
+        END IF;
+    END LOOP;
+    IF s.fresh_when_done AND s.conversation IS NOT NULL THEN
+        UPDATE seat SET conversation = NULL WHERE name = s.name
+            AND NOT EXISTS (SELECT FROM agent_org_handoff WHERE recipient = s.name AND is_open);
+    END IF;
+END $$;
+
+CREATE FUNCTION report_limit(s seat, o obstacle) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF o.cause = 'last limit' AND coalesce(time_since(s.limit_told_at) > '1 hour', true) THEN
+        UPDATE seat SET limit_told_at = clock_timestamp() WHERE name = s.name;
+        PERFORM tell_operator(format(
+            'Wakes of %s are being deferred, because %s. If it is in a loop, run: cw stop %1$s',
+            s.name, o.reason));
+    END IF;
+END $$;
+
+-- Does what is due, and returns when the seat next needs the listener.
+CREATE FUNCTION run_timers(s seat, p_host_down boolean) RETURNS timestamptz LANGUAGE plpgsql AS $$
+DECLARE
+    live session := live_session(s.name);
+    waiting boolean;
+    has_mail boolean;
+    o obstacle;
+    clock timestamptz;
+    due timestamptz;
+BEGIN
+    PERFORM fire_alarms(s);
+    IF s.retired THEN
+        PERFORM fail_request(m, format('the seat %s was retired.', s.name))
+        FROM agent_org_handoff m WHERE recipient = s.name AND is_open;
+    END IF;
+
+    -- In this order: an answer that lands between the two is then seen by the second.
+    waiting := NOT s.human AND is_waiting(s.name);
+    has_mail := has_waking_mail(s.name);
+    IF has_mail OR s.news THEN
+        o := obstacle_to(s, live.id IS NOT NULL, p_host_down);
+        IF s.news OR live.id IS NULL THEN
+            PERFORM report_limit(s, o);
+        END IF;
+    END IF;
+
+    -- It also stops while a boot is deferred, since it counts from the first wake.
+    s := set_reminder_clock(s, s.paused OR waiting OR is_parked(s) OR s.queued_at IS NOT NULL
+                               OR live.id IS NULL AND coalesce(o.cause <> 'retry', false));
+    IF s.clock_stopped_at IS NULL THEN
+        clock := reminder_clock(s);
+        PERFORM remind(m) FROM agent_org_handoff m
+        WHERE recipient = s.name AND is_open AND remind_at <= clock;
+        SELECT min(remind_at) + s.clock_lag INTO due FROM agent_org_handoff
+        WHERE recipient = s.name AND is_open;
+    END IF;
+
+    IF live.id IS NULL AND NOT (s.human OR s.paused OR waiting OR has_mail)
+        AND NOT has_waking_mail(s.name)
+    THEN
+        PERFORM settle_debts(s);
+    END IF;
+
+    RETURN least(
+        due,
+        CASE WHEN o.cause IS NOT NULL THEN o.until
+             -- An obstacle may have gone since the listener's last look.
+             WHEN is_owed_nudge(s, live) OR live.id IS NULL AND s.wakeable AND s.queued_at IS NULL
+                 AND has_mail AND (s.news OR NOT s.human) THEN clock_timestamp() + interval '10 ms'
+             WHEN has_mail THEN next_nudge_at(s, live) END,
+        (SELECT min(wake_at) FROM agent_org_handoff WHERE recipient = s.name),
+        (SELECT min(deadline) FROM agent_org_handoff WHERE recipient = s.name AND is_open));
+END $$;
+
+-- The listener's step after wake_seats: the seconds until each seat next needs it, or null.
+CREATE FUNCTION tick_seats(p_host text, p_run bigint, p_seats text[])
+RETURNS TABLE (seat_name text, due_in double precision)
+LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+DECLARE
+    h host := host_of_run(p_host, p_run);
+    s seat;
+BEGIN
+    FOREACH seat_name IN ARRAY p_seats LOOP
+        SELECT * INTO s FROM seat WHERE name = seat_name FOR NO KEY UPDATE SKIP LOCKED;
+        IF NOT FOUND THEN
+            due_in := (SELECT 0.01 FROM seat WHERE name = seat_name);
+        ELSIF coalesce(s.host, p_host) <> p_host THEN
+            due_in := NULL;
+        ELSE
+            due_in := date_part('epoch', run_timers(s, h.down) - clock_timestamp());
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END $$;
