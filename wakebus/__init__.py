@@ -1,0 +1,19 @@
+"""wakebus: mail between coding agents that wakes the one who must act."""
+
+from typing import TYPE_CHECKING
+
+from wakebus.errors import BadUsage, Refused, RequestFailed, TimedOut, Unreachable, WakebusError
+
+if TYPE_CHECKING:
+    from wakebus.bus import Bus
+
+__all__ = ["BadUsage", "Bus", "Refused", "RequestFailed", "TimedOut", "Unreachable", "WakebusError"]
+
+
+def __getattr__(name: str) -> object:
+    # Loaded on first use, so that `cw --help` does not pay for psycopg.
+    if name == "Bus":
+        from wakebus.bus import Bus
+
+        return Bus
+    raise AttributeError(f"module 'wakebus' has no attribute {name!r}")

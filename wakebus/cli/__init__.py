@@ -1,0 +1,112 @@
+"""The `cw` command. A subcommand is imported only when called, which keeps start-up short."""
+
+import gc
+import sys
+from importlib import import_module
+
+import click
+
+from wakebus.errors import WakebusError
+
+# Section, then name: where the command is defined, and its line in `cw --help`.
+COMMANDS = {
+    "Run the bus": {
+        "init": ("cli.setup:init", "Write a first wakebus.yaml."),
+        "up": ("cli.running:up", "Start the bus, or apply a changed file."),
+        "down": ("cli.running:down", "Stop the bus and the sessions that it booted."),
+        "status": ("cli.status:status", "Show whether it works, and what each seat is doing."),
+        "demo": ("cli.setup:demo", "Watch scripted agents wake each other."),
+        "listen": ("listener.command:listen", "Run the listener in the foreground."),
+        "db": ("cli.db:db", "Look after the database."),
+    },
+    "Mail": {
+        "handoff": ("cli.mail:handoff", "Send a request, decision or report to a seat."),
+        "announce": ("cli.mail:announce", "Tell every seat something, waking none."),
+        "inbox": ("cli.mail:inbox", "Read your unread mail."),
+        "reply": ("cli.mail:reply", "Answer a request."),
+        "wait": ("cli.mail:wait", "Wait for the answer to a request."),
+        "show": ("cli.show:show", "Show one message and what became of it."),
+        "cancel": ("cli.mail:cancel", "Cancel a request and those that it led to."),
+    },
+    "Shared work": {
+        "board": ("cli.board:board", "Write, read and watch shared keys."),
+        "enqueue": ("cli.jobs:enqueue", "Put a job on a queue."),
+        "work": ("cli.jobs:work", "Run a command for each job on a queue."),
+        "jobs": ("cli.jobs:jobs", "List, retry and drop jobs."),
+    },
+    "Seats": {
+        "connect": ("cli.connect:connect", "Take a seat yourself."),
+        "disconnect": ("cli.connect:disconnect", "Leave the seat that you took."),
+        "pause": ("cli.seats:pause", "Stop waking a seat."),
+        "stop": ("cli.seats:stop", "Emergency brake: pause a seat and end its processes."),
+        "resume": ("cli.seats:resume", "Wake a paused or parked seat again."),
+        "release": ("cli.seats:release", "Let requests that the nesting cap held go on."),
+        "reset": ("cli.seats:reset", "Start a seat's next session in a fresh conversation."),
+        "move": ("cli.seats:move", "Give a seat to another host."),
+        "token": ("cli.seats:token", "Let a script act as a seat."),
+    },
+    "Supervise": {
+        "monitor": ("supervisor.commands:monitor", "Run the supervisor."),
+        "canary": ("supervisor.commands:canary", "Run one canary now."),
+        "beacon": ("supervisor.commands:beacon", "Report a scheduled job, or check from outside."),
+        "silence": ("supervisor.commands:silence", "Plan a time without alerts."),
+        "alert": ("supervisor.commands:alert", "Send a test alert."),
+    },
+    "For agents": {
+        "mcp": ("cli.agent:mcp", "Serve the bus's tools over MCP."),
+        "hook": ("cli.agent:hook", "Hooks that engines call."),
+    },
+}
+_HOMES = {name: home for section in COMMANDS.values() for name, (home, _) in section.items()}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_HOMES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _HOMES:
+            return None
+        module, _, attribute = _HOMES[cmd_name].partition(":")
+        # Importing makes many objects and no garbage, so collecting meanwhile is wasted.
+        gc.disable()
+        command: click.Command = getattr(import_module(f"wakebus.{module}"), attribute)
+        gc.freeze()
+        gc.enable()
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _HOMES and not ctx.resilient_parsing:
+            from wakebus.text import suggestion
+
+            ctx.fail(f"No such command {args[0]!r}. {suggestion(args[0], _HOMES)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:10}", line) for name, (_, line) in section.items()])
+
+
+@click.group(cls=LazyGroup)
+@click.option("--as", "as_seat", metavar="SEAT", help="Act as this human seat, not as operator.")
+@click.version_option(package_name="wakebus")
+def cw(as_seat: str | None) -> None:
+    """Mail between coding agents that wakes the one who must act.
+
+    \b
+    Example:
+      cw init && cw up && cw handoff echo "Are you there?" --wait
+    """
+
+
+def main() -> None:
+    try:
+        cw(prog_name="cw")
+    except (WakebusError, OSError) as error:
+        from wakebus.text import printable
+
+        click.echo(f"cw: {printable(str(error))}", err=True)
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,52 @@
+"""Applies the host's file to the database, and says what changed."""
+
+from dataclasses import fields
+from datetime import timedelta
+
+from psycopg.types.json import Jsonb
+
+from wakebus.config.settings import Config, Seat
+
+from .line import Line
+
+
+def _interval(duration: timedelta) -> str:
+    return f"{duration.total_seconds():f} seconds"
+
+
+def _row(name: str, seat: Seat, config: Config) -> dict[str, object]:
+    limits = sorted(config.wake_limit if seat.wake_limit is None else seat.wake_limit)
+    return {
+        "name": name,
+        "human": seat.human,
+        "wakeable": bool(seat.notify) or not seat.human,
+        "nudgeable": bool(seat.nudge),
+        "engine": seat.engine,
+        "role": seat.role,
+        "fresh_when_done": seat.fresh_when_done,
+        "remind_after": _interval(seat.remind_after or config.remind_after),
+        "nudge_again": _interval(config.nudge_again),
+        "limit_counts": [limit.count for limit in limits],
+        "limit_windows": [_interval(limit.window) for limit in limits],
+        "max_depth": config.max_depth,
+    }
+
+
+def _differing(old: Config | Seat, new: Config | Seat) -> list[str]:
+    names = (field.name for field in fields(new) if field.name != "seats")
+    return [name for name in names if getattr(old, name) != getattr(new, name)]
+
+
+def declare(line: Line, host: str, old: Config | None, new: Config) -> list[str]:
+    """The changes name settings and never values, which may be secret."""
+    rows = Jsonb([_row(name, seat, new) for name, seat in new.seats.items()])
+    retired = line.call("declare_seats", host, new.max_sessions, new.sleeps, rows)
+    changes = [f"retired the seat {name}" for (name,) in retired]
+    if old:
+        changes += [f"changed {setting}" for setting in _differing(old, new)]
+        for name, seat in new.seats.items():
+            if name not in old.seats:
+                changes.append(f"added the seat {name}")
+            elif settings := _differing(old.seats[name], seat):
+                changes.append(f"changed the seat {name}: {', '.join(settings)}")
+    return changes

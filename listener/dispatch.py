@@ -1,0 +1,118 @@
+"""From doorbells and deadlines to wakes: which seats need a look, and doing what SQL says."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+from wakebus.config.settings import Seat
+from wakebus.errors import Replaced, WakebusError
+from wakebus.launch import python_module
+
+from .events import Events
+from .line import Line
+from .nudges import nudge
+from .sessions import Sessions
+
+log = logging.getLogger(__name__)
+
+_CANARY = Seat(command=tuple(python_module("wakebus.supervisor.canary_seat")))
+_BATCH = 200
+_RETRY_LOCKED = 0.005
+_RETRY_FAILED = 2
+
+
+class Dispatcher:
+    def __init__(self, events: Events, sessions: Sessions, host: str, run: int) -> None:
+        self.events = events
+        self.sessions = sessions
+        self.host = host
+        self.run = run
+        self.seats: dict[str, Seat] = {}
+        # Dicts, for their order: first come, first served.
+        self._to_wake: dict[str, None] = {}
+        self._to_tick: dict[str, None] = {}
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._to_wake or self._to_tick)
+
+    def look_at(self, seats: Iterable[str]) -> None:
+        self._to_wake.update(dict.fromkeys(seats))
+
+    def look_at_clock(self, seat: str) -> None:
+        self._to_tick[seat] = None
+
+    def _look_later(self, seat: str, seconds: float) -> None:
+        self.events.schedule(("seat", seat), seconds, lambda: self.look_at([seat]))
+
+    def step(self, line: Line) -> None:
+        postponed: dict[str, float] = {}
+        batch = _take(self._to_wake)
+        actions = self._ask(line, "wake_seats", batch, postponed) if batch else []
+        for verb, name, *details in actions:
+            if verb == "retry":
+                postponed[name] = _RETRY_LOCKED
+            elif verb == "error":
+                log.error("%s: cannot take the lease: %s", name, details[2])
+                postponed[name] = _RETRY_FAILED
+            else:
+                self._wake(verb, name, *details)
+        self._to_tick.update(dict.fromkeys(batch + [action[1] for action in actions]))
+
+        # Timers wait for a burst's acks, but not for ever.
+        if not self._to_wake or len(self._to_tick) > 10 * _BATCH:
+            for name, due_in in self._ask(line, "tick_seats", _take(self._to_tick), postponed):
+                if due_in is None:
+                    self.events.cancel(("seat", name))
+                else:
+                    self._look_later(name, due_in)
+        for name, seconds in postponed.items():
+            self._to_tick.pop(name, None)
+            self._look_later(name, seconds)
+
+    def _ask(
+        self, line: Line, function: str, names: list[str], postponed: dict[str, float]
+    ) -> list[tuple[Any, ...]]:
+        """A seat whose step raises is postponed alone, so that it cannot block the others."""
+        try:
+            return line.call(function, self.host, self.run, names)
+        except WakebusError as error:
+            if line.connection.closed or isinstance(error, Replaced):
+                raise
+            if len(names) > 1:
+                return [
+                    row for name in names for row in self._ask(line, function, [name], postponed)
+                ]
+            log.error("%s: %s failed: %s", ", ".join(names), function, error)
+            postponed.update(dict.fromkeys(names, _RETRY_FAILED))
+            return []
+
+    def _wake(
+        self,
+        verb: str,
+        name: str,
+        session: int,
+        token: str,
+        text: str,
+        conversation: str | None,
+        hidden: bool,
+    ) -> None:
+        # Commands come only from this host's file, or are built in.
+        seat = _CANARY if hidden else self.seats.get(name)
+        if verb == "nudge":
+            running = self.sessions.running.get(session)
+            if seat and running:
+                nudge(self.sessions.launcher, name, seat, session, running.note.pid, text)
+                log.info("%s: nudged session %d", name, session)
+        elif seat and self.sessions.launcher.argv(seat):
+            folder = ".canaries" if hidden else name
+            self.sessions.boot(name, seat, session, token, text, conversation, log_folder=folder)
+        else:
+            self.sessions.fail(name, session, "its host's wakebus.yaml has no command for it")
+
+
+def _take(names: dict[str, None]) -> list[str]:
+    batch = list(names)[:_BATCH]
+    for name in batch:
+        del names[name]
+    return batch

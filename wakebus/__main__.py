@@ -1,0 +1,3 @@
+from wakebus.cli import main
+
+main()

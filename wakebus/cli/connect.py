@@ -1,0 +1,76 @@
+"""`cw connect` and `cw disconnect`."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+import psutil
+
+from wakebus.bus import Bus
+from wakebus.cli.options import with_bus
+from wakebus.connecting import Lease, agent_above, make_launcher, run_in_foreground, seat_settings
+from wakebus.errors import BadUsage
+from wakebus.location import load_config, locate
+from wakebus.session_notes import note_above
+
+
+@click.command()
+@click.argument("seat_name", metavar="SEAT")
+@click.argument("command", nargs=-1)
+@click.option("--pid", type=int, help="Give the seat to this running process, and all below it.")
+def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
+    """Take SEAT yourself, so that the listener boots no session for it.
+
+    With a COMMAND, that runs as the seat. On an engine's seat in a terminal, the engine opens.
+    Otherwise the shell or agent that you typed this in becomes the seat, until it exits or runs
+    `cw disconnect`.
+
+    \b
+    Examples:
+      cw connect builder
+      cw connect tester -- ./debug-agent.sh
+    """
+    if command and pid:
+        raise BadUsage("Give a command or --pid, not both.")
+    with Bus.connect() as bus:
+        config, location = load_config()[0], locate()
+        seat = seat_settings(config, seat_name)
+        if not command and bus.seat == seat_name and bus.session.id:
+            click.echo(f"You are {seat_name} already.")
+            return
+        launcher = make_launcher(bus, config, location)
+
+        if command:
+            lease = Lease(bus, location, seat_name, seat, os.getpid())
+            sys.exit(run_in_foreground(bus, lease, launcher, list(command), None))
+        agent = None if pid else agent_above(import_module("wakebus.listener.engines").names())
+        if seat.engine and not (pid or agent) and sys.stdin.isatty():
+            lease = Lease(bus, location, seat_name, seat, os.getpid())
+            argv = [*launcher.argv(seat), "--interactive"]
+            sys.exit(run_in_foreground(bus, lease, launcher, argv, launcher.folder(seat)))
+
+        try:
+            holder = agent or psutil.Process(pid or os.getppid())
+        except (psutil.Error, ValueError):
+            raise BadUsage(f"There is no process {pid}.") from None
+        Lease(bus, location, seat_name, seat, holder.pid)
+    click.echo(
+        f"{holder.name()} (pid {holder.pid}) is now {seat_name}. "
+        "Read its mail with `cw inbox`, and leave with `cw disconnect`."
+    )
+
+
+@click.command()
+@with_bus
+def disconnect(bus: Bus) -> None:
+    """Leave the seat that `cw connect` gave to this shell or agent.
+
+    \b
+    Example:
+      cw disconnect
+    """
+    bus.session.disconnect()
+    if note := note_above():
+        note.remove()
+    click.echo(f"You have left {bus.seat}.")

@@ -1,0 +1,66 @@
+"""Arguments that many commands share."""
+
+import functools
+import json
+import re
+import sys
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+import click
+
+from wakebus.bus import Bus
+from wakebus.config.duration import parse_duration
+from wakebus.errors import BadUsage
+from wakebus.text import read_body
+
+# A body may start with a dash, as a Markdown list does.
+TAKES_TEXT = {"ignore_unknown_options": True}
+MAIL_ID = click.IntRange(1, 2**63 - 1)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def duration_option(name: str, help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def parse(text: str | timedelta) -> timedelta:
+        return parse_duration(text) if isinstance(text, str) else text
+
+    return click.option(name, type=parse, metavar="DURATION", help=help)
+
+
+def body_of(text: str) -> str:
+    """The argument, or standard input for `-`."""
+    if text == "-":
+        return read_body(sys.stdin.buffer)
+    if re.fullmatch(r"--[a-z-]+(=\S*)?", text) and "--" not in sys.argv:
+        raise BadUsage(f"There is no option {text}. To send it as text, put -- before it.")
+    return text
+
+
+def with_bus(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --as, and passes a connected Bus as the first argument."""
+
+    @click.option("--as", "as_seat", metavar="SEAT", help="Act as this human seat.")
+    @functools.wraps(command)
+    def connected(as_seat: str | None, **arguments: Any) -> None:
+        as_seat = as_seat or click.get_current_context().find_root().params.get("as_seat")
+        with Bus.connect(as_seat=as_seat) as bus:
+            command(bus, **arguments)
+
+    return connected
+
+
+def plain(value: Any) -> Any:
+    """Records as JSON's own types."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def echo_json(value: Any) -> None:
+    click.echo(json.dumps(plain(value)))

@@ -1,0 +1,113 @@
+"""`cw connect`: giving a seat to a process that a person started."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from wakebus.bus import Bus
+from wakebus.config.settings import Config, Seat
+from wakebus.errors import BadUsage, Refused, Unreachable
+from wakebus.home import private_folder, write_private
+from wakebus.launch import Launcher, tmux_target_file
+from wakebus.link import call
+from wakebus.location import Location
+from wakebus.processes import Process
+from wakebus.session_notes import SessionNote
+from wakebus.session_role import session_url
+from wakebus.text import suggestion
+
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish"}
+
+
+def seat_settings(config: Config, name: str) -> Seat:
+    if name not in config.seats:
+        raise Refused(f"This host has no seat named {name!r}. {suggestion(name, config.seats)}")
+    return config.seats[name]
+
+
+def _program_names(process: psutil.Process) -> set[str]:
+    # The second word is the script, when the first is node or another interpreter.
+    return {process.name(), *(Path(word).stem.lstrip("-") for word in process.cmdline()[:2])}
+
+
+def _is_one_command_shell(process: psutil.Process) -> bool:
+    options = (word for word in process.cmdline()[1:4] if word[:1] == "-" and word[:2] != "--")
+    return process.name() in _SHELLS and any("c" in option for option in options)
+
+
+def agent_above(engines: list[str]) -> psutil.Process | None:
+    """The agent that is running this command, through the throwaway shell that agents use."""
+    process = psutil.Process().parent()
+    while process and _is_one_command_shell(process):
+        process = process.parent()
+    return process if process and _program_names(process) & set(engines) else None
+
+
+class Lease:
+    def __init__(self, bus: Bus, location: Location, name: str, seat: Seat, pid: int) -> None:
+        self.location, self.name, self.seat = location, name, seat
+        process = Process.of(pid)
+        if bus.link.is_owner:
+            _reclaim_if_dead(bus, location, name)
+        in_tmux = seat.tmux and "TMUX" in os.environ and "TMUX_PANE" in os.environ
+        [(self.session, self.token, self.conversation)] = bus.link.call(
+            "connect_seat", name, location.host, *process, False
+        )
+        self.note = SessionNote(str(location.config_path), name, self.session, "connect", *process)
+        self.note.save()
+        if in_tmux:
+            target = os.environ["TMUX"].rsplit(",", 2)[0], os.environ["TMUX_PANE"]
+            write_private(tmux_target_file(location.home, name), json.dumps(target))
+            with Bus.connect(bus.link.url, token=self.token) as as_seat:
+                as_seat.session.report(nudgeable=True)
+
+    def environment(self, launcher: Launcher) -> dict[str, str]:
+        private_folder(self.location.home.seat_folder(self.name))
+        return launcher.environment(
+            self.name, self.seat, self.session, self.token, self.conversation
+        )
+
+
+def _reclaim_if_dead(bus: Bus, location: Location, name: str) -> None:
+    """The listener does this too, but it may not be running."""
+    connection = bus.link.connection
+    if any(listener.host == location.host for listener in bus.listeners()):
+        return
+    for session, seat, _, pid, birth, *_ in call(connection, "running_sessions", [location.host]):
+        if seat == name and pid and not Process(pid, birth).is_alive():
+            call(connection, "end_session", [session, 0])
+
+
+def make_launcher(bus: Bus, config: Config, location: Location) -> Launcher:
+    if not bus.link.is_owner:
+        raise Refused(f"You are already the seat {bus.seat}. To leave it, run: cw disconnect")
+    url = session_url(bus.link.connection, location.listen_url, config.session_database)
+    return Launcher(location, url)
+
+
+def run_in_foreground(
+    bus: Bus, lease: Lease, launcher: Launcher, argv: list[str], folder: Path | None
+) -> int:
+    """Runs the command as the seat, and ends the session with its exit status."""
+    bus.close()  # no seat keeps a standing connection
+    status = 0
+    try:
+        child = subprocess.Popen(argv, cwd=folder, env=lease.environment(launcher))
+        # The terminal sends Ctrl-C to the child itself.
+        for number in (signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda received, _: child.send_signal(received))
+        status = child.wait()
+    except OSError as error:
+        raise BadUsage(f"Cannot run {error.filename}: {error.strerror}.") from None
+    finally:
+        lease.note.remove()
+        with suppress(Unreachable):  # the listener then reclaims the lease
+            call(bus.link.connection, "end_session", [lease.session, status])
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,146 @@
+"""Bringing a host's part of the bus up and down."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from wakebus import daemons
+from wakebus.code_version import code_version
+from wakebus.config.settings import Config
+from wakebus.database import connect
+from wakebus.embedded import EmbeddedPostgres
+from wakebus.errors import BadUsage, Refused, Unreachable
+from wakebus.home import Home, write_private
+from wakebus.link import call
+from wakebus.location import Location
+from wakebus.schema import migrate, schema_state
+from wakebus.session_notes import note_above
+from wakebus.stopping import end_booted_sessions, end_noted_sessions
+
+Say = Callable[[str], object]
+
+
+def refuse_inside_session() -> None:
+    """An agent that edits wakebus.yaml must not be able to apply it."""
+    if os.environ.get("CW_TOKEN") or os.environ.get("CW_SEAT") or note_above():
+        raise Refused("Only an operator can do this, and you are inside a seat's session.")
+
+
+def administrator_message(statement: str) -> str:
+    return (
+        "This database role may not create the role that sessions use. Have an administrator "
+        f"run the SQL below, then run: cw db migrate\n\n{statement}"
+    )
+
+
+def prepare_database(location: Location) -> None:
+    """Starts the embedded Postgres and installs the schema. A shared one is not upgraded here."""
+    if location.embedded:
+        EmbeddedPostgres(location.home).start()
+    with closing(connect(location.url)) as connection:
+        state = schema_state(connection)
+        if state == "outdated" and not location.embedded:
+            raise Refused("The database is from an older release of wakebus. Run: cw db migrate")
+        if state != "current" and (left := migrate(connection, only_if_missing=state == "missing")):
+            raise Refused(administrator_message(left))
+
+
+def _check_seats(config: Config, path: Path, say: Say) -> None:
+    for name, seat in config.seats.items():
+        folder = seat.dir or path.parent
+        if not folder.is_dir():
+            raise BadUsage(
+                f"{path}: seats.{name}.dir: {folder} is no folder. Make it, or mend dir."
+            )
+        # Only a warning: the program may be installed later, and its mail waits until then.
+        for setting in ("command", "notify", "nudge"):
+            if argv := getattr(seat, setting):
+                program = str(folder / argv[0]) if "/" in argv[0] else argv[0]
+                if program != "cw" and not shutil.which(program, path=seat.env.get("PATH")):
+                    say(f"Warning: seats.{name}.{setting}: {program} is missing or not executable.")
+
+
+def claim_home(location: Location) -> None:
+    """Two projects with one name would share a database, and retire each other's seats."""
+    from wakebus.config.reading import read_config
+
+    marker = location.home.path / "config"
+    owner = Path(marker.read_text()) if marker.exists() else location.config_path
+    if owner != location.config_path and owner.exists():
+        try:
+            is_taken = read_config(owner).name == location.home.path.name
+        except BadUsage:
+            is_taken = True
+        if is_taken:
+            raise BadUsage(
+                f"name: {location.home.path.name} is already the name of the bus in {owner}. "
+                "Choose another name, or set CW_CONFIG to that file."
+            )
+    write_private(marker, str(location.config_path))
+
+
+@contextmanager
+def _one_at_a_time(home: Home) -> Iterator[None]:
+    home.create()
+    with (home.path / "up.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: bool) -> None:
+    home = location.home
+    _check_seats(config, location.config_path, say)
+    applied = Location.applied(location.config_path)
+    if (
+        applied
+        and not applied.is_same_bus(location)
+        and daemons.find_daemon(applied.home, "listener")
+    ):
+        raise Refused("The name, host or database has changed. Run `cw down`, then `cw up`.")
+
+    with _one_at_a_time(home):
+        claim_home(location)
+        prepare_database(location)
+        if daemons.find_daemon(home, "listener") and not restart:
+            restart = daemons.ask_listener(home, "code")["digest"] != code_version()["digest"]
+        if restart and daemons.stop_daemon(home, "listener"):
+            say("Restarting the listener on the code that is installed. Sessions go on.")
+
+        if daemons.find_daemon(home, "listener"):
+            changes = daemons.ask_listener(home, "reload")
+            summary = "Applied the file." if changes else "Already up, and nothing has changed."
+        else:
+            changes, restart = daemons.start_listener(location), True
+            summary = f"{config.name} is up on {location.host}, with {len(config.seats)} seats."
+        for change in changes:
+            say(f"{change[0].upper()}{change[1:]}.")
+
+        if monitor:
+            if changes or restart:
+                daemons.stop_daemon(home, "monitor")
+            if not daemons.find_daemon(home, "monitor"):
+                daemons.start_monitor(location)
+        say(summary)
+
+
+def down(location: Location, say: Say, *, drain: bool) -> None:
+    home = location.home
+    with _one_at_a_time(home):
+        try:
+            with closing(connect(location.listen_url)) as connection:
+                # First, so that the supervisor takes all that follows for a planned stop.
+                call(connection, "set_host_down", [location.host, True])
+                daemons.stop_daemon(home, "monitor")
+                ended = end_booted_sessions(connection, location, say, drain=drain)
+        except Unreachable:
+            daemons.stop_daemon(home, "monitor")
+            ended = end_noted_sessions(location, lambda note: note.origin != "connect")
+        if ended:
+            say(f"Ended the sessions of {', '.join(ended)}. Their requests go on at `cw up`.")
+        was_up = daemons.stop_daemon(home, "listener")
+        was_up |= location.embedded and EmbeddedPostgres(home).stop()
+        location.forget()
+    say(f"{home.path.name} is down." if was_up else f"{home.path.name} was not up.")

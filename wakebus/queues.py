@@ -1,0 +1,7 @@
+"""The job queues' part of `Bus`."""
+
+from wakebus.link import Link
+
+
+class Queues:
+    link: Link

@@ -1,0 +1,122 @@
+"""Installs and migrates the schema.
+
+Tables change through the numbered files in sql/tables. The files in sql/functions hold each
+function's one current text, and replace all functions on every migration.
+"""
+
+import hashlib
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from psycopg import sql
+
+from wakebus.database import Connection, translated_errors
+from wakebus.errors import Refused
+from wakebus.session_role import grant_session_role
+
+_FOLDER = Path(__file__).parent / "sql"
+_MIGRATION_LOCK = 1464000000
+
+# A plan made while a table was small must still use its index when the table is large.
+_PLANNER = """SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+              SET enable_bitmapscan = off SET jit = off"""
+
+_TRIGGERS = """
+    SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
+    FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
+    WHERE pronamespace = 'wakebus'::regnamespace"""
+_FUNCTIONS = """
+    SELECT 'DROP ROUTINE ' || string_agg(oid::regprocedure::text, ', ')
+    FROM pg_proc WHERE pronamespace = 'wakebus'::regnamespace HAVING count(*) > 0"""
+_TYPES = """
+    SELECT 'DROP TYPE ' || string_agg(oid::regclass::text, ', ')
+    FROM pg_class WHERE relnamespace = 'wakebus'::regnamespace AND relkind = 'c'
+    HAVING count(*) > 0"""
+_ENTRY_POINTS = f"""
+    SELECT format('ALTER ROUTINE %s {_PLANNER}', oid::regprocedure)
+    FROM pg_proc WHERE pronamespace = 'wakebus'::regnamespace AND prorettype <> 'trigger'::regtype
+        AND cardinality(proconfig) = 1"""
+
+
+def _migrations() -> dict[int, Path]:
+    return {int(path.name[:3]): path for path in sorted((_FOLDER / "tables").glob("*.sql"))}
+
+
+def _functions() -> list[str]:
+    return [path.read_text("utf-8") for path in sorted((_FOLDER / "functions").glob("*.sql"))]
+
+
+def _digest() -> str:
+    return hashlib.sha256("".join(_functions()).encode()).hexdigest()
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(part) for part in release.split(".") if part.isdigit()]
+
+
+def schema_state(connection: Connection) -> Literal["missing", "outdated", "current"]:
+    """Refuses a database that a newer release has migrated."""
+    with translated_errors():
+        exists = "SELECT FROM pg_tables WHERE (schemaname, tablename) = ('wakebus', 'bus')"
+        if not connection.execute(exists).rowcount:
+            return "missing"
+        [(found, digest, release)] = connection.execute(
+            "SELECT version, functions_digest, release FROM wakebus.bus"
+        )
+    if found > max(_migrations()) or _numbers(release) > _numbers(version("wakebus")):
+        raise Refused(
+            f"A newer release of wakebus ({release}, schema {found}) has migrated this database, "
+            f"and this is {version('wakebus')} (schema {max(_migrations())}). Upgrade wakebus here."
+        )
+    return "current" if (found, digest) == (max(_migrations()), _digest()) else "outdated"
+
+
+def _check_server(connection: Connection) -> None:
+    if connection.info.server_version < 150000:
+        raise Refused("wakebus needs Postgres 15 or later.")
+    if connection.info.parameter_status("server_encoding") != "UTF8":
+        raise Refused("The database must be in UTF8. Make one with: createdb -E UTF8 -T template0")
+
+
+def _run_generated(connection: Connection, query: str) -> None:
+    statements = [statement for (statement,) in connection.execute(query.encode())]
+    if statements:
+        connection.execute(";".join(statements).encode())
+
+
+def migrate(connection: Connection, *, only_if_missing: bool = False) -> str | None:
+    """Returns the SQL that an administrator must run, if the owner may not create roles."""
+    _check_server(connection)
+    patience, connection.patience = connection.patience, None
+    try:
+        with translated_errors(), connection.transaction():
+            connection.execute("SELECT pg_advisory_xact_lock(%s)", (_MIGRATION_LOCK,))
+            is_missing = schema_state(connection) == "missing"
+            if is_missing or not only_if_missing:
+                _install(connection, is_missing)
+            return grant_session_role(connection)
+    finally:
+        connection.patience = patience
+
+
+def _install(connection: Connection, is_missing: bool) -> None:
+    connection.execute(
+        "CREATE SCHEMA IF NOT EXISTS wakebus; SET LOCAL search_path = wakebus, pg_temp;"
+        "SET LOCAL check_function_bodies = off; SET LOCAL lock_timeout = '30s'"
+    )
+    done = 0 if is_missing else connection.execute("SELECT version FROM bus").fetchall()[0][0]
+    for query in (_TRIGGERS, _FUNCTIONS, _TYPES):
+        _run_generated(connection, query)
+    for number, path in _migrations().items():
+        if number > done:
+            connection.execute(path.read_bytes())
+    for text in _functions():
+        connection.execute(text.encode())
+    _run_generated(connection, _ENTRY_POINTS)
+    connection.execute("REVOKE ALL ON ALL ROUTINES IN SCHEMA wakebus FROM PUBLIC")
+    connection.execute(
+        sql.SQL("UPDATE bus SET version = {}, functions_digest = {}, release = {}").format(
+            max(_migrations()), _digest(), version("wakebus")
+        )
+    )

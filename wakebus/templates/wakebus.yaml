@@ -1,0 +1,20 @@
+# The team. After each change, run `cw up` to apply it.
+name: $name
+
+# Without this, `cw up` runs a private Postgres in your data directory.
+# database: postgresql://user@host/database
+
+seats:
+  # You. `notify` runs when an answer, decision or alert arrives, with one line on stdin.
+  operator:
+    human: true
+    # notify: [./page-me.sh]
+
+  # Needs no model: it answers each request with the request's own text.
+  echo:
+    command: [cw, demo, --agent, echo]
+
+  # builder:
+  #   engine: claude
+  #   dir: ../app
+  #   role: Builds features and runs the tests.

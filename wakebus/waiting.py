@@ -1,0 +1,58 @@
+"""Blocking until a request is answered. A waiter is pushed to, and outlasts a database restart."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from wakebus.database import Connection, translated_errors
+from wakebus.doorbell import Doorbell
+from wakebus.errors import RequestFailed, TimedOut, Unreachable
+from wakebus.link import Link
+from wakebus.records import Mail
+
+# How often a silent connection is checked, and how long an outage is sat out.
+_CHECK_EVERY = 15
+_LONGEST_OUTAGE = 60
+
+
+def wait_for_answer(
+    link: Link, request: int | Callable[[Connection], int], timeout: float | None
+) -> Mail:
+    """`request` is an id, or a send to make in the transaction that begins the wait.
+
+    That way a wait that would deadlock sends nothing.
+    """
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    give_up_at = 0.0
+    while True:
+        try:
+            with closing(Doorbell(link.listen_url)) as doorbell:
+                connection = doorbell.connection
+                with translated_errors(), connection.transaction():
+                    request_id = request if isinstance(request, int) else request(connection)
+                    link.call("begin_wait", request_id, on=connection)
+                request, give_up_at = request_id, math.inf
+                return _listen(link, doorbell, request_id, deadline)
+        except Unreachable:
+            give_up_at = min(give_up_at, time.monotonic() + _LONGEST_OUTAGE, deadline)
+            if time.monotonic() >= give_up_at:
+                raise
+            time.sleep(0.5)
+
+
+def _listen(link: Link, doorbell: Doorbell, request: int, deadline: float) -> Mail:
+    while not (rows := link.call("take_answer", request, on=doorbell.connection)):
+        if time.monotonic() >= deadline:
+            raise TimedOut(f"No answer to {request} yet. It stays open. See: cw show {request}")
+        look_at = min(deadline, time.monotonic() + _CHECK_EVERY)
+        while (left := look_at - time.monotonic()) > 0:
+            if any(ring.endswith(f" {link.seat}") for ring in doorbell.wait(left)):
+                break
+
+    mail = Mail(*rows[0])
+    if mail.kind == "failure":
+        raise RequestFailed(mail.body, mail)
+    if mail.kind != "answer":
+        raise RequestFailed(f"The {mail.kind} {mail.id} was cancelled.", mail)
+    return mail
