@@ -23,7 +23,7 @@ from .hook_entry import STAGES, gate_entry
 from .repository import Repository
 
 _BEGIN, _END = "# rfcgate: begin\n", "# rfcgate: end\n"
-_MARKED = re.compile(rf"{_BEGIN}.*?{_END}".replace("\n", "\r?\n"), re.DOTALL)
+_MARKED = re.compile(rf"(?:(?<=\[) )?{_BEGIN}.*?{_END}".replace("\n", "\r?\n"), re.DOTALL)
 _PROGRAM, _ADDED_STAGE = "rfcgate.program", "rfcgate.addedStage"
 
 
@@ -37,12 +37,10 @@ def install(repository: Repository) -> bool:
         )
     file = repository.top / layout.HOOK_CONFIG
     data = file.read_bytes() if file.exists() else b""
-    text = documents.decode(layout.HOOK_CONFIG, data)
-    documents.load_yaml(layout.HOOK_CONFIG, text)
+    documents.load_yaml(layout.HOOK_CONFIG, documents.decode(layout.HOOK_CONFIG, data))
     absent = gate_entry(data) is None
     if absent:
-        newline = "\r\n" if b"\r\n" in data else "\n"
-        file.write_text(_with_gate(text), "utf-8", newline=newline)
+        file.write_bytes(_with_gate(data.decode()).encode())
 
     for stage in STAGES:
         if not runs_pre_commit(repository, stage):
@@ -83,27 +81,30 @@ def hook_script(repository: Repository, stage: str) -> Path:
 
 
 def _with_gate(text: str) -> str:
-    text = text if text.endswith("\n") or not text else text + "\n"
+    newline = "\r\n" if "\r\n" in text else "\n"
     config = documents.load_yaml(layout.HOOK_CONFIG, text) or {}
     if not isinstance(config, dict) or not isinstance(config.get("repos") or [], list):
         raise BadInput(f"{layout.HOOK_CONFIG}: expected a `repos:` list.")
+    if not config.get("repos") and text and not text.endswith("\n"):
+        text += newline
     if "repos" not in config:
-        text += "repos:\n"
+        text += f"repos:{newline}"
     key, repos = documents.find_field(text, "repos")
     if key.start_mark.column:
         raise BadInput(f"{layout.HOOK_CONFIG}: put `repos:` at the start of a line, then retry.")
-    entry = resources.files(__package__).joinpath("templates/hooks.yaml").read_text("utf-8")
 
+    entry = resources.files(__package__).joinpath("templates/hooks.yaml").read_text("utf-8")
     if getattr(repos, "flow_style", False):
         cut = repos.start_mark.index + 1
-        flow = f"  {json.dumps(yaml.safe_load(entry)[0])},\n"
-        text = f"{text[:cut]} {_marked(flow)}{text[cut:]}"
+        entry = " " + _marked(f"  {json.dumps(yaml.safe_load(entry)[0])},\n")
     else:
         cut = text.index("\n", key.end_mark.index) + 1
-        indent = " " * (repos.start_mark.column if repos.value else 2)
-        text = text[:cut] + _marked(textwrap.indent(entry, indent)) + text[cut:]
-    cut = key.start_mark.index
-    return text[:cut] + _marked(_settings(config)) + text[cut:]
+        entry = _marked(
+            textwrap.indent(entry, " " * (repos.start_mark.column if repos.value else 2))
+        )
+    for place, added in (cut, entry), (key.start_mark.index, _marked(_settings(config))):
+        text = text[:place] + added.replace("\n", newline) + text[place:]
+    return text
 
 
 def _settings(config: dict[str, list[str]]) -> str:

@@ -33,7 +33,8 @@ def validate(where: str, patterns: Sequence[str]) -> None:
 
 def literal(path: str) -> str:
     """The pattern that matches just this path."""
-    return "/" + re.sub(r"([\\*?\[])", r"\\\1", path)
+    escaped = re.sub(r"([\\*?\[])", r"\\\1", path)
+    return "/" + re.sub(r"\n|\s\Z", "?", escaped)
 
 
 @functools.lru_cache(maxsize=1024)
