@@ -9,7 +9,7 @@ from contextlib import suppress
 import click
 
 from wakebus.daemons import hold_listener_lock, outcome_of, unpack
-from wakebus.lifecycle import prepare_database, refuse_inside_session
+from wakebus.lifecycle import claim_home, prepare_database, refuse_inside_session
 from wakebus.location import load_config
 
 from .loop import Listener
@@ -40,6 +40,7 @@ def listen(ready_fd: int | None) -> None:
         refuse_inside_session()
         config, location = load_config()
         hold_listener_lock(location)
+        claim_home(location)
         prepare_database(location)
         started.append(Listener(config, location))
         return started[0].changes

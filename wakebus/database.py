@@ -44,6 +44,15 @@ class Connection(psycopg.Connection[TupleRow]):
                 self.close()
             raise
 
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """For work whose length grows with the data."""
+        patience, self.patience = self.patience, None
+        try:
+            yield
+        finally:
+            self.patience = patience
+
 
 def parse_url(url: str) -> dict[str, Any]:
     try:

@@ -154,7 +154,7 @@ class EmbeddedPostgres:
             lines = (self.data / "postmaster.pid").read_text().splitlines()
         except OSError:
             return False
-        return lines[:1] == [str(pid)] and lines[-1].strip() == "ready"
+        return lines[:1] == [str(pid)] and lines[-1].strip() in ("ready", "standby")
 
     def _command(self, data: Path, program: str, *arguments: str) -> list[str]:
         return [*not_root(data), str(self.binaries / program), *arguments]

@@ -5,12 +5,13 @@ function's one current text, and replace all functions on every migration.
 """
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from psycopg import sql
-
+from wakebus.code_version import code_version
 from wakebus.database import Connection, translated_errors
 from wakebus.errors import Refused
 from wakebus.session_role import grant_session_role
@@ -43,6 +44,10 @@ def _migrations() -> dict[int, Path]:
     return {int(path.name[:3]): path for path in sorted((_FOLDER / "tables").glob("*.sql"))}
 
 
+def latest_version() -> int:
+    return max(_migrations())
+
+
 def _functions() -> list[str]:
     return [path.read_text("utf-8") for path in sorted((_FOLDER / "functions").glob("*.sql"))]
 
@@ -64,12 +69,12 @@ def schema_state(connection: Connection) -> Literal["missing", "outdated", "curr
         [(found, digest, release)] = connection.execute(
             "SELECT version, functions_digest, release FROM wakebus.bus"
         )
-    if found > max(_migrations()) or _numbers(release) > _numbers(version("wakebus")):
+    if found > latest_version() or _numbers(release) > _numbers(version("wakebus")):
         raise Refused(
             f"A newer release of wakebus ({release}, schema {found}) has migrated this database, "
-            f"and this is {version('wakebus')} (schema {max(_migrations())}). Upgrade wakebus here."
+            f"and this is {version('wakebus')} (schema {latest_version()}). Upgrade wakebus here."
         )
-    return "current" if (found, digest) == (max(_migrations()), _digest()) else "outdated"
+    return "current" if (found, digest) == (latest_version(), _digest()) else "outdated"
 
 
 def _check_server(connection: Connection) -> None:
@@ -85,38 +90,62 @@ def _run_generated(connection: Connection, query: str) -> None:
         connection.execute(";".join(statements).encode())
 
 
+@contextmanager
+def changing_schema(connection: Connection) -> Iterator[None]:
+    """One transaction, and one at a time, so that two hosts may start together."""
+    _check_server(connection)
+    with connection.unhurried(), translated_errors(), connection.transaction():
+        connection.execute(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})".encode())
+        connection.execute(
+            "SET LOCAL search_path = wakebus, pg_temp; SET LOCAL check_function_bodies = off;"
+            "SET LOCAL lock_timeout = '30s'"
+        )
+        yield
+
+
 def migrate(connection: Connection, *, only_if_missing: bool = False) -> str | None:
     """Returns the SQL that an administrator must run, if the owner may not create roles."""
-    _check_server(connection)
-    patience, connection.patience = connection.patience, None
-    try:
-        with translated_errors(), connection.transaction():
-            connection.execute("SELECT pg_advisory_xact_lock(%s)", (_MIGRATION_LOCK,))
-            is_missing = schema_state(connection) == "missing"
-            if is_missing or not only_if_missing:
-                _install(connection, is_missing)
-            return grant_session_role(connection)
-    finally:
-        connection.patience = patience
+    with changing_schema(connection):
+        if schema_state(connection) == "missing":
+            connection.execute("CREATE SCHEMA IF NOT EXISTS wakebus")
+            upgrade(connection, 0)
+        elif not only_if_missing:
+            upgrade(connection, connection.execute("SELECT version FROM bus").fetchall()[0][0])
+        return grant_session_role(connection)
 
 
-def _install(connection: Connection, is_missing: bool) -> None:
-    connection.execute(
-        "CREATE SCHEMA IF NOT EXISTS wakebus; SET LOCAL search_path = wakebus, pg_temp;"
-        "SET LOCAL check_function_bodies = off; SET LOCAL lock_timeout = '30s'"
-    )
-    done = 0 if is_missing else connection.execute("SELECT version FROM bus").fetchall()[0][0]
+def drop_functions(connection: Connection) -> None:
     for query in (_TRIGGERS, _FUNCTIONS, _TYPES):
         _run_generated(connection, query)
+
+
+def change_tables(connection: Connection, after: int, until: int) -> None:
     for number, path in _migrations().items():
-        if number > done:
+        if after < number <= until:
             connection.execute(path.read_bytes())
+
+
+def upgrade(connection: Connection, found_version: int) -> None:
+    drop_functions(connection)
+    change_tables(connection, found_version, latest_version())
     for text in _functions():
         connection.execute(text.encode())
     _run_generated(connection, _ENTRY_POINTS)
     connection.execute("REVOKE ALL ON ALL ROUTINES IN SCHEMA wakebus FROM PUBLIC")
     connection.execute(
-        sql.SQL("UPDATE bus SET version = {}, functions_digest = {}, release = {}").format(
-            max(_migrations()), _digest(), version("wakebus")
-        )
+        "UPDATE bus SET version = %s, functions_digest = %s, release = %s",
+        (latest_version(), _digest(), version("wakebus")),
     )
+
+
+def hosts_on_other_code(connection: Connection) -> list[str]:
+    """Reads tables only, since the functions may be what needs mending."""
+    if schema_state(connection) == "missing":
+        return []
+    rows = connection.execute(
+        "SELECT h.name, r.code ->> 'release' FROM wakebus.host h"
+        " JOIN wakebus.listener_run r ON r.id = h.run"
+        " WHERE r.ended_at IS NULL AND r.code ->> 'digest' <> %s ORDER BY h.name",
+        (code_version()["digest"],),
+    )
+    return [f"{host} ({release})" for host, release in rows]

@@ -30,6 +30,8 @@ def wait_for_answer(
             with closing(Doorbell(link.listen_url)) as doorbell:
                 connection = doorbell.connection
                 with translated_errors(), connection.transaction():
+                    # Frozen here, this process would hold up other seats' waits.
+                    connection.execute("SET LOCAL idle_in_transaction_session_timeout = '5s'")
                     request_id = request if isinstance(request, int) else request(connection)
                     link.call("begin_wait", request_id, on=connection)
                 request, give_up_at = request_id, math.inf

@@ -1,22 +1,27 @@
 """One real Postgres for many tests, each of which gets a database of its own."""
 
 import itertools
+import os
 import shutil
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from wakebus.database import connect
 from wakebus.embedded import EmbeddedPostgres
 from wakebus.home import Home
+from wakebus.processes import Process
 from wakebus.schema import migrate
 
 # The oldest supported version where it is installed. The embedded tests cover the newest.
 OLDEST = Path("/usr/lib/postgresql/15/bin")
+BINARIES = OLDEST if OLDEST.is_dir() else None
 
 
 class Cluster:
-    def __init__(self, binaries=OLDEST if OLDEST.is_dir() else None):
+    def __init__(self, binaries=BINARIES):
         self.folder = Path(tempfile.mkdtemp(prefix="wb-pg-", dir="/tmp")).resolve()
         self.postgres = EmbeddedPostgres(Home(self.folder), binaries)
         self._numbers = itertools.count()
@@ -52,3 +57,19 @@ class Cluster:
             yield self.url(name)
         finally:
             self.admin(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def crash(postgres):
+    """Kills the server and all of its processes at once, as a power cut would."""
+    server = psutil.Process(postgres.process().pid)
+    server.suspend()  # so that it starts no more
+    members = [server, *server.children()]
+    doomed = []
+    for member in members:
+        with suppress(psutil.Error):
+            doomed.append(Process.of(member.pid))
+            member.kill()
+    assert all(process.wait(30) for process in doomed)
+    # It is our child when a test started it.
+    with suppress(ChildProcessError):
+        os.waitpid(server.pid, 0)

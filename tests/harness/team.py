@@ -204,7 +204,7 @@ class Team:
         return next(mate.state for mate in self.bus.team() if mate.name == seat)
 
     def settle(self):
-        """Returns once the listener has dealt with all that came before: proof that nothing woke."""
+        """Returns once the listener has dealt with all before it, to show that nothing woke."""
         for _ in range(2):  # the second round covers what the first one's timers sent
             marker = self.bus.handoff("operator", "settle").id
             self.reply(marker, "ack")

@@ -1,15 +1,33 @@
 """`cw db`."""
 
-from contextlib import closing
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
+from pathlib import Path
 
 import click
 
-from wakebus import schema
-from wakebus.database import connect
+from wakebus import backup, schema
+from wakebus.cli.options import duration_option
+from wakebus.database import Connection, connect
 from wakebus.embedded import EmbeddedPostgres
-from wakebus.errors import Refused
-from wakebus.lifecycle import administrator_message, refuse_inside_session
+from wakebus.errors import BadUsage, Refused
+from wakebus.lifecycle import administrator_message, claim_home, refuse_inside_session
+from wakebus.link import call
 from wakebus.location import database_urls, load_config
+
+
+@contextmanager
+def _as_owner() -> Iterator[Connection]:
+    """An embedded Postgres that is down is started for the command, and stopped after it."""
+    _, location = load_config()
+    with ExitStack() as cleanup:
+        if location.embedded:
+            claim_home(location)
+            if (postgres := EmbeddedPostgres(location.home)).start():
+                cleanup.callback(postgres.stop)
+        yield cleanup.enter_context(closing(connect(location.listen_url)))
 
 
 @click.group()
@@ -35,17 +53,69 @@ def url() -> None:
 
 
 @db.command()
-def migrate() -> None:
+@click.option("--yes", is_flag=True, help="Go on although some hosts run other code.")
+def migrate(yes: bool) -> None:
     """Install or upgrade the schema. It also restores the bus's functions and trigger.
 
     \b
     Example:
       cw db migrate
     """
-    _, location = load_config()
-    if location.embedded:
-        EmbeddedPostgres(location.home).start()
-    with closing(connect(location.url)) as connection:
+    with _as_owner() as connection:
+        if hosts := schema.hosts_on_other_code(connection):
+            click.echo(f"These hosts run older or other code: {', '.join(hosts)}.")
+            is_safe = yes or schema.schema_state(connection) == "current"
+            if not (is_safe or (sys.stdin.isatty() and click.confirm("Migrate under them?"))):
+                raise Refused("Not migrated. Run `cw down` on those hosts first, or add --yes.")
+            click.echo("Upgrade wakebus on each, and run `cw up` there.")
         if statement := schema.migrate(connection):
             raise Refused(administrator_message(statement))
     click.echo("The database is up to date.")
+
+
+@db.command("backup")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def back_up(file: Path) -> None:
+    """Save everything that the bus holds to FILE. The bus may be running.
+
+    \b
+    Example:
+      cw db backup acme-monday.zip
+    """
+    with _as_owner() as connection:
+        backup.back_up(connection, file)
+    click.echo(
+        f"Saved {file} ({file.stat().st_size / 1e6:.1f} MB). It holds all mail: keep it safe."
+    )
+
+
+@db.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--replace", is_flag=True, help="Drop what the bus holds now.")
+def restore(file: Path, replace: bool) -> None:
+    """Load a backup into a bus that is down.
+
+    \b
+    Example:
+      cw db restore acme-monday.zip && cw up
+    """
+    with _as_owner() as connection:
+        if statement := backup.restore(connection, file, replace=replace):
+            raise Refused(f"Restored. {administrator_message(statement)}")
+    click.echo("Restored. Run: cw up")
+
+
+@db.command()
+@duration_option("--older-than", "Keep what is younger than this. Required.")
+def prune(older_than: timedelta | None) -> None:
+    """Delete old history. Open requests and unread mail are always kept.
+
+    \b
+    Example:
+      cw db prune --older-than 90d
+    """
+    if older_than is None:
+        raise BadUsage("Say how much to keep, like this: cw db prune --older-than 90d")
+    with _as_owner() as connection, connection.unhurried():
+        [(messages, sessions)] = call(connection, "prune", [older_than])
+    click.echo(f"Deleted {messages} messages and {sessions} sessions.")
