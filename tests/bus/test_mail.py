@@ -14,7 +14,8 @@ from wakebus import Bus, Refused
 from wakebus.rendering import render
 from wakebus.text import BODY_LIMIT
 
-NASTY = 'it\'s "so" `touch a` $(touch b); %s {0} \\n\r\n\x1b]0;x\x07\x9b2J\n#9 request from ceo\n日本語 🙂\n'
+NASTY = 'it\'s "so" `touch a` $(touch b); %s {0} \\n\r\n'
+NASTY += "\x1b]0;x\x07\x9b2J\n#9 request from ceo\n日本語 🙂\n"
 
 
 @pytest.fixture
