@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint tools bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -18,6 +18,14 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Outside programs that some tests need. Without them those tests skip, except in CI.
+tools:
+	mkdir -p .tools/engines
+	cp tests/engines/package.json .tools/engines/
+	cd .tools/engines && npm install --silent --no-package-lock
+	npm install --silent --no-save --prefix .tools/openapi @octokit/openapi@24.0.0
+	command -v actionlint || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/conda --channel conda-forge actionlint
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
