@@ -9,8 +9,9 @@ from .cache import cached_ledger
 from .errors import BadInput
 from .gate import Gate
 from .message import above_scissors
+from .report import commit_command
 from .repository import Repository
-from .rule import Verdict, frozen_by
+from .rule import Problem, Verdict, covering_rfc, frozen_by
 
 _REVERT = re.compile(r"^This reverts commit [0-9a-f]{7,}", re.M)
 
@@ -57,6 +58,10 @@ def check_staged(gate: Gate, message: str) -> Verdict:
     verdict = gate.enter(ledger, commit, gate.now)
     if verdict.outcome == "approved" and (overdue := ledger.overdue(gate.now)):
         verdict.refuse(*map(frozen_by, overdue))
+    elif verdict.outcome == "refused" and verdict.uncovered:
+        if number := covering_rfc(verdict.uncovered, ledger, gate.shelf(tree), gate.now):
+            text = f"RFC {number} is approved for these files. If it describes this change:"
+            verdict.refuse(Problem(text, [commit_command(verdict, number)]))
     return verdict
 
 

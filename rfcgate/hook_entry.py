@@ -17,10 +17,10 @@ def gate_entry(data: bytes | None) -> str | None:
     try:
         config = documents.load_yaml(layout.HOOK_CONFIG, documents.decode("", data))
         entries = [
-            (source.get("repo"), source.get("rev"), sorted(hook.items()))
+            (source.get("repo"), source.get("rev"), hook)
             for source in config["repos"]
             for hook in source.get("hooks", [])
-            if hook["id"].startswith("rfcgate")
+            if hook.get("id", "").startswith("rfcgate")
         ]
         installed = [s for s in STAGES if s in config.get("default_install_hook_types", [])]
     except (BadInput, AttributeError, KeyError, TypeError):
@@ -46,6 +46,8 @@ def entry_changed(repository: Repository, commit: Commit) -> bool:
 
 def _flatten(value: Any, depth: int = 0) -> str:
     # Bounded, because YAML aliases can nest a small file into a huge value.
+    if isinstance(value, dict):
+        return _flatten(sorted(value.items()), depth)
     if isinstance(value, list | tuple):
         return f"[{', '.join(_flatten(item, depth + 1) for item in value)}]" if depth < 6 else "[]"
-    return repr(value) if isinstance(value, str) else ""
+    return repr(value)

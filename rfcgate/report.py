@@ -29,6 +29,11 @@ def explain(verdict: Verdict) -> Iterator[str]:
         yield from _indent(_ways_forward(verdict))
 
 
+def commit_command(verdict: Verdict, number: int | str) -> str:
+    cited = ", ".join(map(str, [*verdict.rfcs, number]))
+    return f'git commit -m {shlex.quote(verdict.subject or "Subject")} -m "RFC: {cited}"'
+
+
 def describe_problems(problems: Iterable[Problem]) -> Iterator[str]:
     for problem in problems:
         yield problem.text
@@ -71,10 +76,10 @@ def _ways_forward(verdict: Verdict) -> Iterator[str]:
     yield f'  rfcgate new "Title of the change" {shlex.join(options)}'
     if verdict.commit:
         yield "Once it is approved and committed, rebase onto it and cite it in this commit:"
-        yield f"  git rebase -i {verdict.commit[:12]}^   (reword, and add the line `RFC: NUMBER`)"
+        yield f"  git rebase -i --rebase-merges {verdict.commit[:12]}^   # add `RFC: NUMBER`"
     else:
         yield "Once it is approved, cite it:"
-        yield f'  git commit -m {shlex.quote(verdict.subject or "Subject")} -m "RFC: NUMBER"'
+        yield f"  {commit_command(verdict, 'NUMBER')}"
     if not any(map(layout.is_gate_file, verdict.uncovered)) and not verdict.hotfix:
         yield f"In an outage only, the line `Hotfix: {REASON_PLACEHOLDER}` lets a commit through."
         yield "It is logged under your name, with a deadline of 24 hours for a retro-RFC."

@@ -120,7 +120,10 @@ class Repository:
         return self.run("config", "--get-all", name, ok=(0, 1)).splitlines()
 
     def commit_id(self, revision: str) -> str | None:
-        header = self._ask("info", f"{revision}^{{commit}}")
+        return self.object_id(f"{revision}^{{commit}}")
+
+    def object_id(self, name: str) -> str | None:
+        header = self._ask("info", name)
         return header[0] if header else None
 
     def require_commit(self, revision: str) -> str:

@@ -1,5 +1,6 @@
 """The one rule: a commit that touches protected paths cites approved RFCs that cover them all."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Literal
 
@@ -12,10 +13,11 @@ from .history import Commit
 from .ledger import Ledger
 from .message import parse_claims
 from .policy import Policy
-from .rfc import Pin
+from .rfc import Pin, Rfc
 from .shelf import Approval, Shelf
 
 Outcome = Literal["unprotected", "unarmed", "approved", "hotfix", "refused"]
+_RECENT = 10
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -69,7 +71,7 @@ def judge(
             problems.append(found)
             continue
         approvals.append(found)
-        left = [path for path in uncovered if not _covers(found, path, pin)]
+        left = [path for path in uncovered if not _covers(found.rfc, path, pin)]
         if left != uncovered:
             verdict.rfcs.append(number)
         uncovered = left
@@ -89,6 +91,20 @@ def judge(
             problems += _policy_not_in_force(ledger.policy, shelf)
         verdict.refuse(*problems, *(_out_of_scope(approval, uncovered) for approval in approvals))
     return verdict
+
+
+def covering_rfc(paths: list[str], ledger: Ledger, shelf: Shelf, now: float) -> int | None:
+    """A recent approved RFC that would cover all these paths, if it were cited."""
+    assert ledger.policy
+    numbered = [(n, path) for path in shelf.paths() if (n := layout.document_number(path))]
+    still_open = [pair for pair in numbered if pair[0] not in ledger.closed]
+    for number, document in sorted(still_open, reverse=True)[:_RECENT]:
+        with contextlib.suppress(BadInput):
+            if all(_covers(shelf.rfc(document), path, None) for path in paths):
+                found = _authority(number, ledger.policy, ledger.closed, shelf, now)
+                if isinstance(found, Approval):
+                    return number
+    return None
 
 
 def frozen_by(debt: Debt) -> Problem:
@@ -155,10 +171,10 @@ def _policy_not_in_force(in_force: Policy, shelf: Shelf) -> list[Problem]:
     return [Problem(f"The last authorised policy applies. {cause}")] if cause else []
 
 
-def _covers(approval: Approval, path: str, pin: Pin | None) -> bool:
+def _covers(rfc: Rfc, path: str, pin: Pin | None) -> bool:
     if path == layout.POLICY:
-        return pin is not None and approval.rfc.policy == pin
-    return patterns.matches(approval.rfc.scope, path)
+        return pin is not None and rfc.policy == pin
+    return patterns.matches(rfc.scope, path)
 
 
 def _out_of_scope(approval: Approval, uncovered: list[str]) -> Problem:

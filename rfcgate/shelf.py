@@ -1,5 +1,6 @@
 """The RFCs in one tree, or in the working tree, and who has signed each."""
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from .errors import BadInput
 from .policy import Policy, Signer, parse_policy
 from .repository import Repository
 from .rfc import Rfc, parse_rfc
+
+_parse_rfc = functools.lru_cache(maxsize=32)(parse_rfc)
 
 
 class Approval(NamedTuple):
@@ -53,10 +56,7 @@ class Shelf:
         return [p for p in self.paths() if digits in p and layout.document_number(p) == number]
 
     def rfc(self, path: str) -> Rfc:
-        data = self.read(path) or b""
-        if (path, data) not in self._checked.rfcs:
-            self._checked.rfcs[path, data] = parse_rfc(path, data)
-        return self._checked.rfcs[path, data]
+        return _parse_rfc(path, self.read(path) or b"")
 
     def approval(self, rfc: Rfc, policy: Policy) -> Approval:
         files = {role: self.read(layout.signature_path(rfc.number, role)) for role in policy.roles}
@@ -70,6 +70,14 @@ class Shelf:
 
     def best_approval(self, number: int, policy: Policy, *, retro: bool = False) -> Approval | None:
         """The RFC with this number. A draft that shares the number cannot hide an approved one."""
+        # Most commits leave the folder as it was, and its id then stands for all that is in it.
+        folder = self._tree and self._repository.object_id(f"{self._tree}:{layout.FOLDER}")
+        key = (folder, number, policy.digest, retro)
+        if not folder or key not in self._checked.approvals:
+            self._checked.approvals[key] = self._best_approval(number, policy, retro)
+        return self._checked.approvals[key]
+
+    def _best_approval(self, number: int, policy: Policy, retro: bool) -> Approval | None:
         approvals, errors = [], []
         for path in self.documents(number):
             try:
@@ -83,8 +91,8 @@ class Shelf:
 
 
 class Checked:
-    """What this process has parsed and verified already, by content."""
+    """What this process has verified already, by content."""
 
     def __init__(self) -> None:
-        self.rfcs: dict[tuple[str, bytes], Rfc] = {}
+        self.approvals: dict[tuple[object, ...], Approval | None] = {}
         self.signers: dict[tuple[object, ...], dict[str, Signer]] = {}

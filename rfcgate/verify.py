@@ -45,9 +45,10 @@ def verify_branch(gate: Gate, base: str, head: str, accepted: str | None) -> Ver
     if accepted:
         on_base = len(ledger.unsettled)
         graph = history.read_graph(gate.repository, accepted, *excluded)
-        ledger.clock = 0
+        ledger.clock = 0  # They landed in their own time, not after the target's tip.
         for _ in gate.replay(ledger, graph, accepted):
             pass
+        # What the target has closed or rotated since then makes no debt of them.
         ledger.unsettled[on_base:] = [o for o in ledger.unsettled[on_base:] if o.reason]
         excluded.append(f"^{accepted}")
     graph = history.read_graph(gate.repository, head, *excluded)
@@ -63,17 +64,15 @@ def verify_pull_request(gate: Gate, base: str, head: str, request: PullRequest) 
     if result.ok and graph:
         result.problems += _merge_problems(gate, ledger, base, head)
     if result.ok and graph and request.squash_merge_allowed:
-        messages = [
-            commit.message for commit in history.commits_up_to(gate.repository, graph, head)
-        ]
+        commits = list(history.commits_up_to(gate.repository, graph, head))
         tree = gate.repository.automatic_merge([base, head])
-        message = request.squash_message(messages)
+        message = request.squash_message([c.message for c in commits if len(c.parents) < 2])
         squashed = history.proposed_commit(
             gate.repository, tree, [base], message, (gate.now, gate.now)
         )
         verdict = gate.enter(before, squashed, gate.now)
         if verdict.outcome == "refused":
-            result.problems.append(request.loses_authority(verdict, messages))
+            result.problems.append(request.loses_authority(verdict, [c.message for c in commits]))
     return result
 
 

@@ -1,5 +1,6 @@
 """The `rfcgate` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
+import gc
 from typing import Any
 
 import click
@@ -10,6 +11,15 @@ from .terminal import example, say
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # A hook run is mostly imports. Searching them for garbage, on the way in and again at
+        # exit, would take longer than the check.
+        gc.set_threshold(100_000)
+        try:
+            return super().__call__(*args, **kwargs)
+        finally:
+            gc.freeze()
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

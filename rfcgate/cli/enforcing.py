@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.command(epilog=example("rfcgate install", "rfcgate install --undo"))
 @click.option("--undo", is_flag=True, help="Remove what `install` added.")
 def install(undo: bool) -> None:
-    """Run the gate on each commit in this clone, through pre-commit."""
+    """Run the gate on each commit, through pre-commit."""
     from .. import install, layout
     from ..status import head_ledger
 

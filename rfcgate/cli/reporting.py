@@ -40,10 +40,13 @@ def status(as_json: bool) -> None:
 @trust_root_option
 @json_option
 def audit(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
-    """Replay all history. Fail on an unauthorised change or overdue debt."""
+    """Find unauthorised changes and overdue debt in history."""
     from .. import report
+    from ..errors import BadInput
 
     ledger, debts = _replay(revision, trust_roots)
+    if ledger.broken:
+        raise BadInput(ledger.broken)
     owed = [debt for debt in debts if debt.state != "settled"]
     failing = sum(debt.fails_audit for debt in owed)
     if as_json:

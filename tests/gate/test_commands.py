@@ -137,6 +137,13 @@ def test_the_suggested_command_writes_an_rfc_that_covers_the_change(repo):
     assert_passed(repo.check(f"RFC: {repo.sign(2)}"))
 
 
+def test_a_refusal_points_to_an_approved_rfc_that_was_not_cited(repo):
+    repo.edit()
+    assert_refused(repo.check("Fix $PATH"), "git commit -m 'Fix $PATH' -m \"RFC: 1\"")
+    repo.edit("listener/engines.py")
+    assert "RFC: 1" not in repo.check("Change").text
+
+
 def test_a_damaged_cache_is_rebuilt_and_verify_never_reads_it(repo):
     def saved(commit):
         repo.git("switch", "--detach", commit)

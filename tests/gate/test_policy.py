@@ -140,6 +140,7 @@ def test_a_broken_policy_fails_closed_before_arming_too(plain):
     assert_passed(plain.check("Unrelated"))
     plain.edit()
     assert_refused(plain.check("Change"), POLICY, "`protect` is given twice")
+    assert_refused(plain.gate("audit"), "`protect` is given twice", status=2)
     plain.write(POLICY, good)
     assert_passed(plain.check("Mend it"))
 
