@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -63,10 +64,23 @@ class Lease:
         if in_tmux:
             target = os.environ["TMUX"].rsplit(",", 2)[0], os.environ["TMUX_PANE"]
             write_private(tmux_target_file(location.home, name), json.dumps(target))
-            with Bus.connect(bus.link.url, token=self.token) as as_seat:
-                as_seat.session.report(nudgeable=True)
+            self._report_nudgeable()
+
+    def attach_to_agent(self) -> bool:
+        """Makes the running agent that holds this lease nudgeable, if its engine allows."""
+        self.location.home.create()
+        path = str(self.location.home.nudge_socket(self.session))
+        if not import_module("wakebus.listener.engines.attach").attach(self.note.pid, path):
+            return False
+        self._report_nudgeable()
+        return True
+
+    def _report_nudgeable(self) -> None:
+        with Bus.connect(self.location.url, token=self.token) as as_seat:
+            as_seat.session.report(nudgeable=True)
 
     def environment(self, launcher: Launcher) -> dict[str, str]:
+        self.location.home.create()
         private_folder(self.location.home.seat_folder(self.name))
         return launcher.environment(
             self.name, self.seat, self.session, self.token, self.conversation

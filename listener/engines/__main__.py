@@ -25,5 +25,5 @@ if __name__ == "__main__":
     try:
         sys.exit(main())
     except WakebusError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"cw: {error}", file=sys.stderr)
         sys.exit(error.exit_status)

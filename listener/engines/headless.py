@@ -34,8 +34,8 @@ def run(engine: Engine, wake_text: str) -> int:
             conversation = None
             continue
         if never_began and not turn.failure:
-            turn.failure = f"exited with status {ran.status} before it began. {ran.stderr[-500:]}"
-        report_turn(engine.program, turn)
+            turn.failure = f"exited with status {ran.status} at its start. {ran.stderr[-400:]}"
+        report_turn(engine.program, turn, _denial_notice(engine, turn))
         if turn.failure:
             return TRY_AGAIN
         if ran.status != 0:  # It died at work, which the listener must see as a crash.
@@ -43,6 +43,16 @@ def run(engine: Engine, wake_text: str) -> int:
         conversation = turn.conversation or conversation
         prompt = end_turn()
     return 0
+
+
+def _denial_notice(engine: Engine, turn: Turn) -> str | None:
+    """An engine that is refused its tools still exits 0, and may well say that it is done."""
+    if not turn.denied:
+        return None
+    return (
+        f"{engine.program} was denied these tools: {', '.join(sorted(turn.denied))}. If the work "
+        "needs them, allow them in the seat's args or env in wakebus.yaml, and run `cw up`."
+    )
 
 
 def _run_once(engine: Engine, prompt: str, conversation: str | None) -> Run:
@@ -69,5 +79,7 @@ def _run_once(engine: Engine, prompt: str, conversation: str | None) -> Run:
 def _logged(lines: Iterable[str]) -> Iterator[str]:
     hidden = secrets()
     for line in lines:
-        print(redact(line, hidden), end="", flush=True)
+        line = redact(line, hidden)
+        with suppress(OSError):  # A full disk must not cost the turn.
+            print(line, end="", flush=True)
         yield line

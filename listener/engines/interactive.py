@@ -8,7 +8,6 @@ import signal
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 
@@ -62,11 +61,9 @@ def run(engine: Engine) -> int:
     logging.basicConfig(filename=engine.launch.folder / "connect.log", filemode="w")
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    Path(engine.launch.nudge_socket).unlink(missing_ok=True)
-    listening = nudges.bind(engine.launch.nudge_socket)
     queue: SimpleQueue[Event] = SimpleQueue()
     try:
-        with engine.interactive() as live:
+        with nudges.bound(engine.launch.nudge_socket) as listening, engine.interactive() as live:
             signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the engine's to interpret.
             for source in (live.events, iter(lambda: nudges.receive(listening), None)):
                 Thread(target=_feed, args=(source, queue), daemon=True).start()

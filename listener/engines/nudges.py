@@ -1,14 +1,28 @@
 """The Unix socket on which a session hears nudges: one datagram of wake text each."""
 
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 MAX_BYTES = 65536
 
 
-def bind(path: str) -> socket.socket:
-    listening = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-    listening.bind(path)
-    return listening
+@contextmanager
+def claimed(path: str) -> Iterator[str]:
+    """A socket's path, free at the start and cleared away at the end."""
+    Path(path).unlink(missing_ok=True)
+    try:
+        yield path
+    finally:
+        Path(path).unlink(missing_ok=True)
+
+
+@contextmanager
+def bound(path: str) -> Iterator[socket.socket]:
+    with claimed(path), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listening:
+        listening.bind(path)
+        yield listening
 
 
 def receive(listening: socket.socket) -> str:

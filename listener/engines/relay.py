@@ -5,15 +5,17 @@ import os
 import select
 import sys
 from contextlib import suppress
+from pathlib import Path
 
+from wakebus.launch import python_module
 from wakebus.processes import Process
 
 from . import load, nudges
 
 
 def command(engine: str, path: str) -> list[str]:
-    """The agent's pid goes last. -P keeps the agent's folder off the import path."""
-    return [sys.executable, "-P", "-m", f"{__package__}.relay", engine, path]
+    """The agent's pid goes last."""
+    return python_module(f"{__package__}.relay", engine, path)
 
 
 def main(engine: str, path: str, pid: str) -> None:
@@ -21,15 +23,14 @@ def main(engine: str, path: str, pid: str) -> None:
     wake = load(engine).waker(int(pid), os.environ)
     if exited is None or wake is None:
         return
-    try:
-        listening = nudges.bind(path)
-    except OSError:
+    if Path(path).exists():
         return  # An earlier relay of this session has it.
-    print(json.dumps({"relaying": True}), flush=True)
-    while exited not in select.select([exited, listening], [], [])[0]:
-        # A wake that fails is not lost: the listener repeats a nudge that led to no read.
-        with suppress(OSError):
-            wake(nudges.receive(listening))
+    with nudges.bound(path) as listening:
+        print(json.dumps({"relaying": True}), flush=True)
+        while exited not in select.select([exited, listening], [], [])[0]:
+            # A wake that fails is not lost: the listener repeats a nudge that led to no read.
+            with suppress(OSError):
+                wake(nudges.receive(listening))
 
 
 if __name__ == "__main__":

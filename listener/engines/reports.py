@@ -15,7 +15,6 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|LICENSE|DATABASE_URL")
 SHORTEST_SECRET = 12
-LONGEST_FAILURE = 600
 
 
 def secrets() -> list[str]:
@@ -46,15 +45,10 @@ def report(**facts: Any) -> None:
     _ask(lambda bus: bus.session.report(**facts))
 
 
-def report_turn(program: str, turn: Turn) -> None:
-    failure = notice = None
+def report_turn(program: str, turn: Turn, notice: str | None = None) -> None:
+    failure = None
     if turn.failure:
-        failure = f"{program}: {redact(turn.failure, secrets()).strip()[:LONGEST_FAILURE]}"
-    if turn.denied:
-        notice = (
-            f"{program} was denied these tools: {', '.join(sorted(turn.denied))}. "
-            "If the work needs them, allow them in the seat's args in wakebus.yaml and run `cw up`."
-        )
+        failure = f"{program}: {redact(turn.failure, secrets()).strip()}"
     report(
         conversation=turn.conversation,
         input_tokens=turn.input_tokens,

@@ -5,13 +5,22 @@ import os
 import shutil
 from pathlib import Path
 
+from tests.harness.programs import require_program
+
 INSTALLED = Path(__file__).parents[2] / ".tools/engines/node_modules/.bin"
 KEY = "made-up-key-0123456789-0123456789"
 NOWHERE = "http://127.0.0.1:9"
 
 
+def require_engine(name):
+    """Only the pinned copy will do, never one that the contributor uses."""
+    require_program("node")
+    require_program(str(INSTALLED / name))
+
+
 def environment(engine, home, project, model_url):
     """Set `engine` up in `home`, as its user would have, and return that user's variables."""
+    home.mkdir(exist_ok=True)
     node = Path(shutil.which("node")).parent
     variables = {
         "HOME": str(home),

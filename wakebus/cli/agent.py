@@ -33,7 +33,7 @@ def stop() -> None:
     It marks nothing read. Outside a session, or when the bus is down, it lets the agent stop.
     """
     try:
-        with wakebus.Bus.connect(as_agent=True) as bus:
+        with wakebus.Bus.connect() as bus:
             wake_text = bus.session.end_turn()
     except Exception as error:  # An engine takes exit status 2 as an order to go on.
         click.echo(f"wakebus did not check for mail: {error}", err=True)

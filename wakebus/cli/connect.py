@@ -54,11 +54,17 @@ def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
             holder = agent or psutil.Process(pid or os.getppid())
         except (psutil.Error, ValueError):
             raise BadUsage(f"There is no process {pid}.") from None
-        Lease(bus, location, seat_name, seat, holder.pid)
+        lease = Lease(bus, location, seat_name, seat, holder.pid)
+        wakeable = bool(seat.engine) and lease.attach_to_agent()
     click.echo(
         f"{holder.name()} (pid {holder.pid}) is now {seat_name}. "
         "Read its mail with `cw inbox`, and leave with `cw disconnect`."
     )
+    if seat.engine and not wakeable:
+        click.echo(
+            "Mail cannot wake it while it is idle. For that, run this command in a terminal "
+            "of its own, where it opens the engine."
+        )
 
 
 @click.command()

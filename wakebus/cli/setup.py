@@ -1,10 +1,15 @@
 """`cw init` and `cw demo`."""
 
 import re
+import shutil
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
+from string import Template
+from textwrap import indent
 
 import click
+import yaml
 
 from wakebus.config import FILE_NAME
 from wakebus.errors import Refused
@@ -17,9 +22,27 @@ def _free_name(folder: Path) -> str:
     return f"{name}-{short_hash(folder)[:4]}" if (data_folder() / name).exists() else name
 
 
+def _engine_seats() -> str:
+    """A seat for each engine, commented out where its program is missing."""
+    engines = import_module("wakebus.listener.engines")
+    seats = []
+    for name in engines.names():
+        engine = engines.load(name)
+        seat = yaml.safe_dump(
+            {"engine": name, **engine.editing}, default_flow_style=None, sort_keys=False
+        )
+        if not engine.editing:
+            seat = f"engine: {name}  # it approves all of its own tool calls\n"
+        margin = "  " if shutil.which(engine.program) else "  # "
+        seats.append(indent(f"{name}:\n{indent(seat, '  ')}", margin))
+    return "\n".join(seats)
+
+
 @click.command()
 def init() -> None:
-    """Write a first wakebus.yaml in this folder, with a seat that needs no model.
+    """Write a first wakebus.yaml in this folder.
+
+    It has a seat that needs no model, and one for each coding agent that is installed.
 
     \b
     Example:
@@ -29,7 +52,8 @@ def init() -> None:
     if path.exists():
         raise Refused(f"{path} already exists. Edit it, then run: cw up")
     template = (files("wakebus") / "templates" / FILE_NAME).read_text("utf-8")
-    path.write_text(template.replace("$name", _free_name(path.parent)), "utf-8")
+    text = Template(template).substitute(name=_free_name(path.parent), engines=_engine_seats())
+    path.write_text(text.rstrip() + "\n", "utf-8")
     click.echo(f'Wrote {path}. Next:\n  cw up\n  cw handoff echo "Are you there?" --wait')
 
 

@@ -14,7 +14,9 @@ seats:
   echo:
     command: [cw, demo, --agent, echo]
 
-  # builder:
-  #   engine: claude
+  # Coding agents. Name a seat as you like, and give it a folder and a role:
   #   dir: ../app
   #   role: Builds features and runs the tests.
+  # Nobody is there to approve a booted agent's tools, so the args or env below let each one edit
+  # its own folder. Allow more there if its work needs more.
+$engines

@@ -67,8 +67,7 @@ class Claude(Engine):
     def interactive(self) -> Iterator[Live]:
         pipe = self.launch.folder / "claude-events"
         relay_socket = self.launch.nudge_socket + "r"
-        for stale in (pipe, Path(relay_socket)):
-            stale.unlink(missing_ok=True)
+        pipe.unlink(missing_ok=True)
         os.mkfifo(pipe, 0o600)
         # Opened for writing as well, or it would read as ended between two hooks.
         events = os.fdopen(os.open(pipe, os.O_RDWR), encoding="utf-8", errors="replace")
@@ -81,7 +80,7 @@ class Claude(Engine):
         ]
         if self._can_resume():
             args.append(f"--resume={self.launch.conversation}")
-        with running(self, args) as terminal:
+        with nudges.claimed(relay_socket), running(self, args) as terminal:
             # No hook marks a turn that the person interrupts, so its end cannot be waited for.
             wake = partial(nudges.send, relay_socket)
             yield Live(terminal.wait, wake, _translate(json_lines(events)), queues_wakes=True)

@@ -8,10 +8,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from ..interface import Engine, Json, Live, Ready, Started, Turn
+from ..nudges import claimed
 from ..processes import running, serving
 from ..wiring import SERVER, options
 
@@ -30,7 +30,7 @@ class Codex(Engine):
 
     def _wiring(self) -> list[str]:
         # Codex empties an MCP server's environment, apart from the variables named here.
-        variables = [name for name in self.environment if name.startswith(("CW_", "PG"))]
+        variables = [name for name in self.environment if name.startswith(("CW_", "PG", "XDG_"))]
         server = (
             f'command="cw", args=["mcp"], env_vars={json.dumps(variables)}, '
             'default_tools_approval_mode="approve", required=true, startup_timeout_sec=60'
@@ -73,13 +73,12 @@ class Codex(Engine):
 
         settings, terminal_args = self._split_args()
         path = self.launch.nudge_socket + "c"
-        Path(path).unlink(missing_ok=True)
         server = ["app-server", "--listen", f"unix://{path}", *settings, *self._wiring()]
 
         def connect() -> "ClientConnection":
             return unix_connect(path, compression=None, max_size=None, ping_interval=None)
 
-        with serving(self, server, connect) as connection, connection:
+        with claimed(path), serving(self, server, connect) as connection, connection:
             client = AppServer(self, connection)
             conversation = self.launch.conversation
             if conversation and "result" in client.ask("thread/read", threadId=conversation):

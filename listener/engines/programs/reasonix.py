@@ -6,10 +6,12 @@ Its terminal interface has no way in for a wake.
 import secrets
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, ClassVar
 
+from wakebus.errors import Refused
 from wakebus.mcp_server import PRIMER, TOOLS
 
 from ..interface import Engine, Json, Launch, Live, Ready, Started, Turn
@@ -81,7 +83,7 @@ class Reasonix(Engine):
             control.cookies["reasonix_token"] = token
             client = Client(self, control)
             print(f"Open {control.url}/?token={token}\nCtrl-C ends the session.", flush=True)
-            yield Live(_wait_for_interrupt, client.wake, client.events())
+            yield Live(client.wait, client.wake, client.events())
 
 
 class Client:
@@ -93,6 +95,16 @@ class Client:
             conversation and control.post(f"{control.url}/resume", json={"sessionId": conversation})
         )
         self._events = control.subscribe("/events")
+        self._ended = Event()
+
+    def wait(self) -> int:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            self._ended.wait()
+            raise Refused(
+                f"`reasonix serve` has ended. See {self._engine.launch.folder}/server.log"
+            )
+        return 0
 
     def wake(self, text: str) -> None:
         item = {"input": _prime(text, self._fresh), "intent": "followup"}
@@ -101,6 +113,12 @@ class Client:
 
     def events(self) -> Iterator[Ready | Started | Turn]:
         yield Ready()
+        try:
+            yield from self._turns()
+        finally:
+            self._ended.set()
+
+    def _turns(self) -> Iterator[Started | Turn]:
         turn = Turn()
         for event in self._events:
             self._engine.read(event, turn)
@@ -116,11 +134,6 @@ class Client:
 
 def _prime(prompt: str, fresh: bool) -> str:
     return f"{PRIMER}\n\n{prompt}\n{HINT}" if fresh else f"{prompt}\n{HINT}"
-
-
-def _wait_for_interrupt() -> int:
-    signal.pause()
-    return 0
 
 
 ENGINE = Reasonix
