@@ -58,10 +58,10 @@ def check_staged(gate: Gate, message: str) -> Verdict:
     verdict = gate.enter(ledger, commit, gate.now)
     if verdict.outcome == "approved" and (overdue := ledger.overdue(gate.now)):
         verdict.refuse(*map(frozen_by, overdue))
-    elif verdict.outcome == "refused" and verdict.uncovered:
-        if number := covering_rfc(verdict.uncovered, ledger, gate.shelf(tree), gate.now):
-            text = f"RFC {number} is approved for these files. If it describes this change:"
-            verdict.refuse(Problem(text, [commit_command(verdict, number)]))
+    wanting = verdict.uncovered if verdict.outcome == "refused" else []
+    if wanting and (number := covering_rfc(wanting, ledger, gate.shelf(tree), gate.now)):
+        text = f"RFC {number} is approved for these files. If it describes this change:"
+        verdict.refuse(Problem(text, [commit_command(verdict, number)]))
     return verdict
 
 

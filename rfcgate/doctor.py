@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from . import layout
+from . import layout, patterns
 from .debt import format_time
 from .errors import BadInput
 from .gate import Gate
@@ -58,7 +58,7 @@ def _policy(gate: Gate, ledger: Ledger) -> Iterator[Finding]:
         detail = f"{layout.POLICY} is not the policy in force; pin it, or restore it ({history})"
         yield Finding("policy", False, detail, 'rfcgate new "Change the policy" --policy')
     else:
-        yield Finding("policy", True, f"protects {', '.join(written.protect) or 'only itself'}")
+        yield Finding("policy", True, _describe_protection(gate, written.protect))
 
     empty = [role for role, signers in written.roles.items() if not signers]
     if ledger.armed:
@@ -69,6 +69,17 @@ def _policy(gate: Gate, ledger: Ledger) -> Iterator[Finding]:
     else:
         mend = f'git add {layout.FOLDER} && git commit -m "Arm the RFC gate"'
         yield Finding("armed", False, "not armed until the policy is committed", mend)
+
+
+def _describe_protection(gate: Gate, protect: list[str]) -> str:
+    """A mistyped pattern protects nothing, but one may also be ahead of its files."""
+    files = gate.repository.run("ls-files", "-z").split("\0")
+
+    def idle(pattern: str) -> bool:
+        return not any(patterns.matches([pattern.removeprefix("!")], file) for file in files)
+
+    described = (pattern + " (matches no file)" * idle(pattern) for pattern in protect)
+    return f"protects {', '.join(described) or 'only itself'}"
 
 
 def _hooks(gate: Gate) -> Finding:

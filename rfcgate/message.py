@@ -25,7 +25,7 @@ class Claims(NamedTuple):
 
 
 def parse_claims(message: str) -> Claims:
-    message = unicodedata.normalize("NFKC", message).replace("\r", "").removeprefix("\ufeff")
+    message = unicodedata.normalize("NFKC", message).replace("\r", "\n").removeprefix("\ufeff")
     cited = " ".join(match[1] or match[2] for match in _CITATION.finditer(message))
     numbers = dict.fromkeys(int(number) for number in re.findall(r"[0-9]+", cited))
     reasons = dict.fromkeys(reason.strip() for reason in _HOTFIX.findall(message))

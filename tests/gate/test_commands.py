@@ -127,6 +127,16 @@ def test_following_the_doctors_mends_makes_it_pass(plain):
     assert_passed(plain.gate("doctor"))
 
 
+def test_doctor_points_out_a_pattern_that_matches_nothing(hooked):
+    assert_passed(hooked.gate("doctor"), "protects /listener/, *.sql (matches no file)")
+
+
+def test_output_survives_an_ascii_locale(repo):
+    repo.must("new", "Café")
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert_passed(repo.run("rfcgate", "status", env=env), "Café")
+
+
 def test_the_suggested_command_writes_an_rfc_that_covers_the_change(repo):
     repo.edit("listener/a b's [1].py")
     refusal = repo.check("Change")
