@@ -12,6 +12,7 @@ from .text import fence, moment, title
 from .tracker import Draft, Marker, Tracker
 
 WORKFLOW = "wakebus-beacon.yml"
+MAX_AGE = timedelta(minutes=35)
 MUST_RUN_WITHIN = timedelta(hours=24)
 # Long enough to span a few scheduled runs, which GitHub often delays.
 RELAPSE_WITHIN = timedelta(hours=3)

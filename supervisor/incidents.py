@@ -4,7 +4,7 @@ Only a fresh result opens an incident, and only if nothing else explains it. The
 open until every check that reported it has looked again and no longer does.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from .results import BLIND, DATABASE, Problem, Result
@@ -17,23 +17,22 @@ SPANS_KEPT = 20
 
 def record(
     state: State,
-    results: Mapping[str, Result],
+    name: str,
+    result: Result,
     *,
     started: datetime,
     now: datetime,
     relapse_within: timedelta,
 ) -> list[Incident]:
-    """Apply the results of checks that ran together. Return the incidents that opened or closed."""
-    reported = {problem.key for result in results.values() for problem in result.problems}
-    for name, result in results.items():
-        previous = state.checks.get(name) or Checked("ok", started)
-        checked = _judge(name, result, previous, started)
-        checked.standing = tuple(
-            problem
-            for problem in checked.standing
-            if _is_open(state, problem.key) or not _is_excused(state, problem, reported, started)
-        )
-        state.checks[name] = checked
+    """Apply one check's result. Return the incidents that opened or closed."""
+    reported = {problem.key for problem in result.problems}
+    checked = _judge(name, result, state.checks.get(name) or Checked("ok", started), started)
+    checked.standing = tuple(
+        problem
+        for problem in checked.standing
+        if _is_open(state, problem.key) or not _is_excused(state, problem, reported, started)
+    )
+    state.checks[name] = checked
     return _settle(state, now, relapse_within)
 
 
@@ -126,7 +125,7 @@ def _nearest_the_cause(problems: Iterable[Problem]) -> Problem:
 
 def outage_at(state: State, moment: datetime) -> Incident | None:
     """An incident that was open at that time and was about the bus not doing its work."""
-    outages = ("database", "trigger", "waking", "reminder", "reclaim", "claim", "seat-canary")
+    outages = ("database", "trigger", "sending", "waking", "reminder", "reclaim", "claim")
     for incident in state.incidents:
         kind = incident.problem.key.partition(":")[0]
         if kind in outages and any(span.covers(moment) for span in incident.spans):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from . import beacon
-from .results import GITHUB
+from .results import GITHUB, Problem, Result, utc_now
 from .state import Incident, Publishing, State, Store
 from .text import fence, moment, title
-from .tracker import Draft, Marker, Tracker
+from .tracker import CannotAlert, Draft, Marker, Tracker
 
 
 def draft_of(bus: str, incident: Incident) -> Draft:
@@ -32,6 +32,35 @@ def draft_of(bus: str, incident: Incident) -> Draft:
 def is_behind(bus: str, incident: Incident) -> bool:
     # That GitHub was out of reach is news for the other channels only.
     return incident.problem.key != GITHUB and incident.mirrored != _digest(draft_of(bus, incident))
+
+
+def has_news(bus: str, state: State) -> bool:
+    behind = any(is_behind(bus, incident) for incident in state.incidents)
+    return behind or state.publishing.quiet != state.quiet_spans()
+
+
+def publish(
+    store: Store, bus: str, repo: str, assignees: Sequence[str] = (), *, sleeps: bool = False
+) -> Result:
+    """Bring the issues and the beacon up to date. The caller holds the lock named GITHUB."""
+    now = utc_now()
+    with store.edit() as state:
+        adopt_repo(state, repo)
+    if state.publishing.not_before and now < state.publishing.not_before:
+        until = moment(state.publishing.not_before)
+        return Result("unknown", f"GitHub's rate limit is reached. Alerts wait until {until}.")
+    try:
+        with Tracker(repo).explained() as tracker:
+            mirror_incidents(tracker, store, bus, now, assignees)
+            publish_beacon(tracker, store, bus, now, sleeps=sleeps)
+    except CannotAlert as error:
+        with store.edit() as state:
+            state.publishing.not_before = error.until
+        if not error.lasting:
+            return Result("unknown", str(error))
+        problem = Problem(GITHUB, "Alerts do not reach GitHub", str(error))
+        return Result("failing", str(error), (problem,))
+    return Result("ok", f"published to {repo}")
 
 
 def adopt_repo(state: State, repo: str) -> None:
@@ -83,7 +112,7 @@ def publish_beacon(
     silence = state.silence.span if state.silence and state.silence.span.covers(now) else None
     sign = beacon.Beacon(
         at=now.replace(microsecond=0),
-        stopped=state.stop is not None and state.stop.covers(now),
+        stopped=state.is_stopped(),
         silent_until=silence.end if silence else None,
         sleeps=sleeps,
     )
@@ -92,6 +121,7 @@ def publish_beacon(
     issue = tracker.put(draft, listed, state.publishing.beacon_issue)
     with store.edit() as fresh:
         fresh.publishing.beacon_issue = issue.number
+        fresh.publishing.quiet = state.quiet_spans()
 
 
 def _digest(draft: Draft) -> str:

@@ -11,13 +11,19 @@ Status = Literal["ok", "failing", "unknown", "skipped"]
 # The keys of incidents that explain others, or that are treated specially.
 DATABASE = "database"
 TRIGGER = "trigger"
+SENDING = "sending"
 BLIND = "checks"
 GITHUB = "github"
+OPERATOR = "operator"
 
 
 def waking(host: str) -> str:
     """The key shared by every reason why mail wakes nobody on a host."""
     return f"waking:{host}"
+
+
+def reclaiming(host: str) -> str:
+    return f"reclaim:{host}"
 
 
 def utc_now() -> datetime:

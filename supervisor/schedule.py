@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from .results import Result
-from .state import Checked
+from .state import Checked, State
 
 # A timer that fires every 15 minutes is sometimes a moment early for a 15-minute check.
 EARLY_FRACTION = 0.02
@@ -22,6 +22,8 @@ class Check:
     again_after: timedelta = timedelta(minutes=1)
     # The checks that can explain a failure of this one. They run before it is believed.
     diagnosed_by: tuple[str, ...] = ()
+    # For a check that delivers alerts: whether there is any to deliver.
+    news: Callable[[State], bool] | None = None
 
 
 def is_due(check: Check, last: Checked | None, now: datetime) -> bool:

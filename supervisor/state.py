@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from wakebus.errors import Refused
+from wakebus.home import Home
 
 from .results import Problem, Status
 
@@ -73,10 +74,11 @@ class Debt(Struct):
     repo: str
     commit: str
     reason: str
+    state: str
     deadline: datetime
-    overdue: bool
-    owed: str
-    during_outage: bool
+    mend: str
+    # The incident that was open when it was committed.
+    outage: str | None
 
 
 class Publishing(Struct):
@@ -84,6 +86,14 @@ class Publishing(Struct):
     # The repository that the issue numbers belong to.
     repo: str = ""
     not_before: datetime | None = None
+    # The planned quiet that the beacon last showed.
+    quiet: list[Span] = []
+
+
+class Notify(Struct):
+    argv: tuple[str, ...] = ()
+    folder: str = ""
+    env: dict[str, str] = {}
 
 
 class State(Struct):
@@ -97,10 +107,13 @@ class State(Struct):
     expected_since: dict[str, datetime] = {}
     # The newest unclean exit of each host's listener that has been reported.
     exits_seen: dict[str, int] = {}
+    # The hosts that are meant to be up.
     hosts: list[str] = []
     # The rest is about this host alone, and is not handed over to another supervisor.
     stop: Span | None = None
     standing_by_for: str | None = None
+    # The operator's command, as last applied.
+    notify: Notify | None = None
 
     def latest(self, key: str) -> Incident | None:
         return next((i for i in reversed(self.incidents) if i.problem.key == key), None)
@@ -111,8 +124,18 @@ class State(Struct):
     def quiet_spans(self) -> list[Span]:
         return [span for span in (self.stop, self.silence and self.silence.span) if span]
 
+    def is_stopped(self) -> bool:
+        return self.stop is not None and self.stop.end is None
+
+    def is_failing(self, check: str) -> bool:
+        return check in self.checks and self.checks[check].status == "failing"
+
     def is_quiet(self, now: datetime) -> bool:
         return any(span.covers(now) for span in self.quiet_spans())
+
+
+class Damaged(Refused):
+    """The state file cannot be understood."""
 
 
 class _Versioned(Struct):
@@ -133,6 +156,10 @@ class Store:
         self.path = folder / "state.json"
         # A full disk is a common cause of an outage, so it must not stop the alert about it.
         self._unsaved: bytes | None = None
+
+    @classmethod
+    def of(cls, home: Home) -> "Store":
+        return cls(home.path / "supervisor")
 
     def read(self) -> State:
         try:
@@ -185,7 +212,3 @@ class Store:
             self._unsaved = data
         else:
             self._unsaved = None
-
-
-class Damaged(Refused):
-    """The state file cannot be understood."""

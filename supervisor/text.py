@@ -5,6 +5,9 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
+from wakebus.config.duration import spell_duration
+from wakebus.text import printable
+
 HIDDEN = "[hidden]"
 LONGEST_BLOCK = 8000
 LONGEST_TITLE = 200
@@ -18,7 +21,7 @@ _SECRET_SHAPES = [
     for shape in (
         r"()postgres(?:ql)?(?:\+\w+)?://\S+",
         r"(://)[^/\s]+(?=@)",
-        r"()\b(?:gh[pousr]_|github_pat_|sk-)[\w-]{16,}",
+        r"()\b(?:gh[pousr]_|github_pat_|cw[st]_|sk-)[\w-]{16,}",
         r"(\bbearer\s+|\bauthorization:\s*\w+\s+)\S+",
         r"((?:password|token|secret)\s*=\s*)(?:'(?:\\.|[^'\\])*'|\S+)",
         # Postgres quotes the offending row or value, which may be mail and may span lines.
@@ -26,13 +29,12 @@ _SECRET_SHAPES = [
         r'(invalid input \w+ for [^:\n]+: )".*',
     )
 ]
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def redact(text: str, environ: Mapping[str, str] = os.environ) -> str:
     """Remove secrets, quoted rows, and whatever could drive a terminal."""
     secrets = [value for name, value in environ.items() if _SECRET_NAME.search(name)]
-    text = _UNPRINTABLE.sub("", text)
+    text = printable(text.encode(errors="replace").decode())
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, HIDDEN)
@@ -58,11 +60,7 @@ def moment(when: datetime) -> str:
 
 
 def duration(length: timedelta) -> str:
-    seconds = length.total_seconds()
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds // size:.0f} {unit}"
-    return f"{seconds:.3g} s"
+    return spell_duration(length.total_seconds())
 
 
 def _shorten(text: str, longest: int) -> str:

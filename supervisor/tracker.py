@@ -27,7 +27,7 @@ from wakebus.errors import Unreachable
 from .results import utc_now
 from .text import redact
 
-Kind = Literal["incident", "beacon", "outage"]
+Kind = Literal["incident", "beacon", "outage", "test"]
 
 _MARKER = re.compile(r"<!-- wakebus (\w+) (\S*) (\S*) -->")
 _GONE = (404, 410)

@@ -5,6 +5,7 @@ import pytest
 from wakebus.supervisor.state import Store
 
 from .fake_github import FakeGitHub
+from .watched import Watched, copy_code
 
 
 def require(found, what):
@@ -34,3 +35,14 @@ def github(no_real_github, monkeypatch):
 @pytest.fixture
 def store(tmp_path):
     return Store(tmp_path / "supervisor")
+
+
+@pytest.fixture(scope="session")
+def code(tmp_path_factory):
+    """A copy, since an edit to the checkout during a test would make its listener stale."""
+    return copy_code(tmp_path_factory.mktemp("code"))
+
+
+@pytest.fixture
+def watched(team, github, code):
+    return Watched(team, github, code)

@@ -22,7 +22,9 @@ def at(minute):
 def record(state, minute, started=None, **results):
     began = at(minute if started is None else started)
     hour = timedelta(hours=1)
-    return incidents.record(state, results, started=began, now=at(minute), relapse_within=hour)
+    times = {"started": began, "now": at(minute), "relapse_within": hour}
+    changes = [incidents.record(state, name, result, **times) for name, result in results.items()]
+    return [incident for changed in changes for incident in changed]
 
 
 def open_titles(state):
@@ -61,9 +63,15 @@ def test_the_third_unknown_in_a_row_fails():
 
 def test_a_cause_hides_its_symptoms_and_their_unknowns():
     state = State()
-    record(state, 0, ack=NO_ACK, database=DOWN)
+    record(state, 0, database=DOWN)
     for minute in range(1, 6):
         record(state, minute, ack=NO_ACK, boot=UNKNOWN)
+    assert open_titles(state) == ["The database is down"]
+
+
+def test_a_cause_hides_a_symptom_in_the_same_result():
+    state = State()
+    record(state, 0, sweep=Result.of(*NO_ACK.problems, *DOWN.problems))
     assert open_titles(state) == ["The database is down"]
 
 

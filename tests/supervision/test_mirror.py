@@ -18,8 +18,10 @@ MARKER = f"{Marker('incident', 'acme', 'waking:a')}\n"
 
 def report(store, *problems, relapse_within=timedelta(hours=1)):
     with store.edit() as state:
-        results, now = {"sweep": Result.of(*problems)}, utc_now()
-        incidents.record(state, results, started=now, now=now, relapse_within=relapse_within)
+        result, now = Result.of(*problems), utc_now()
+        incidents.record(
+            state, "sweep", result, started=now, now=now, relapse_within=relapse_within
+        )
 
 
 def fail(store, detail="", **options):

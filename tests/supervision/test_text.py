@@ -28,6 +28,7 @@ def test_fenced_text_is_one_code_block_and_nothing_else(text):
         r"host=db password = 'a \' hunter2' user=bus",
         "Authorization: token hunter2",
         "sent ghp_hunter2aaaaaaaaaaaaaaaaaaaa",
+        "the token cws_12_hunter2aaaaaaaaaaaaaa is stale",
         "sent github_pat_11A_hunter2aaaaaaaaaaaaaa",
         "violates a constraint\nDETAIL:  Failing row contains (1, dear team,\nhunter2).",
         'invalid input syntax for type integer: "dear team,\nhunter2"',

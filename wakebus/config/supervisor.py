@@ -63,9 +63,8 @@ class Canaries:
 @dataclass(frozen=True)
 class Sweep:
     every: timedelta = timedelta(minutes=10)
-    # Three missed heartbeats, at 45 s for a session and 5 min for a listener or supervisor.
     session_stale_after: timedelta = timedelta(seconds=150)
-    watcher_stale_after: timedelta = timedelta(minutes=16)
+    watcher_stale_after: timedelta = timedelta(minutes=5)
     unread_after: timedelta = timedelta(minutes=15)
     inactive_after: timedelta = timedelta(hours=2)
 

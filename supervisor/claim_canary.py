@@ -1,0 +1,78 @@
+"""The claim canary: two real workers compete for jobs, and each job must run exactly once.
+
+No listener has a part in claiming, so it runs once for the bus and not for each host.
+"""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import partial
+
+from wakebus.bus import Bus
+from wakebus.queues import Handler
+
+from . import canaries
+from .results import Result
+from .text import duration
+from .trial import Miss, Trial, poll, stage
+from .watch import Watch
+
+WORKERS = 2
+# An idle worker looks for itself every 7 s, which would hide a push that never came.
+LONGEST_PUSH = timedelta(seconds=5)
+
+
+def run(watch: Watch) -> Result:
+    grace = watch.settings.canaries.claim.grace
+    return canaries.run(watch, "claim", partial(claim, watch), None, grace)
+
+
+def claim(watch: Watch, trial: Trial) -> timedelta:
+    trial.open_asker()
+    queue = f".{trial.asker}"
+    handled: list[tuple[str, float]] = []
+
+    def expect(count: int, grace: timedelta, which: str) -> None:
+        if not poll(lambda: len(handled) >= count, grace.total_seconds()):
+            raise Miss("claim", f"{which} was not claimed within {duration(grace)}")
+
+    with stage("claim"), _connect(watch, trial) as bus:
+        bodies = [f"queued {trial.nonce}", f"pushed {trial.nonce}"]
+        bus.enqueue(queue, bodies[0])
+        with _workers(
+            watch, trial, queue, lambda job: handled.append((job.body, time.monotonic()))
+        ):
+            expect(1, trial.grace, "a waiting job")
+            poll(lambda: not bus.jobs(queue), trial.grace.total_seconds())
+            sent_at = time.monotonic()
+            bus.enqueue(queue, bodies[1])
+            expect(2, min(trial.grace, LONGEST_PUSH), "a job for an idle worker")
+        if [body for body, _ in handled] != bodies:
+            raise Miss("claim", f"2 jobs were claimed {len(handled)} times, or not as sent")
+        if bus.jobs(queue):
+            raise Miss("claim", "a job that was done is not recorded as completed")
+    return timedelta(seconds=handled[1][1] - sent_at)
+
+
+def _connect(watch: Watch, trial: Trial) -> Bus:
+    location = watch.location
+    return Bus.connect(location.url, listen_url=location.listen_url, as_seat=trial.asker)
+
+
+@contextmanager
+def _workers(watch: Watch, trial: Trial, queue: str, handler: Handler) -> Iterator[None]:
+    """A worker's own error comes out in place of the miss that it caused."""
+    with ExitStack() as stack:
+        buses = [stack.enter_context(_connect(watch, trial)) for _ in range(WORKERS)]
+        workers = [bus.worker(queue, handler, timeout=trial.lifetime) for bus in buses]
+        pool = stack.enter_context(ThreadPoolExecutor(WORKERS))
+        runs = [pool.submit(worker.run) for worker in workers]
+        try:
+            yield
+        finally:
+            for worker in workers:
+                worker.stop()
+            for finished in runs:
+                finished.result()

@@ -1,0 +1,111 @@
+"""The `database` check, which is also the supervisor's heartbeat.
+
+Every host may run a supervisor, but only one leads: it runs the checks and alerts. The others
+stand by with a copy of its state. While the database is away, each keeps the part that it had.
+"""
+
+import time
+from datetime import datetime, timedelta
+
+import msgspec
+from psycopg.types.json import Jsonb
+
+from wakebus.database import NotInstalled
+from wakebus.errors import Unreachable
+
+from .inspection import inspect
+from .results import DATABASE, Problem, Result, utc_now
+from .state import Silence, Span, State, Store, decode
+from .watch import Database, Host, Watch
+
+EVERY = timedelta(minutes=1)
+# A supervisor that a timer starts keeps the lead from one run to the next.
+RESIDENT_LEASE, SCHEDULED_LEASE = 3 * EVERY, timedelta(minutes=20)
+RETRY_AFTER = 2
+
+
+def check_database(watch: Watch, *, resident: bool) -> Result:
+    result = _try(watch, resident)
+    if result.status == "failing":
+        time.sleep(RETRY_AFTER)
+        result = _try(watch, resident)
+    return result
+
+
+def _try(watch: Watch, resident: bool) -> Result:
+    began = utc_now()
+    try:
+        with watch.database() as database:
+            _beat(watch, database, began, resident)
+    except NotInstalled as error:
+        return _down("The database does not hold the bus", error)
+    except Unreachable as error:
+        with watch.store.edit() as state:
+            _note_stop(watch, state, None, began)
+        if state.is_stopped():
+            return Result("skipped", "the bus is stopped")
+        last = state.checks.get(DATABASE)
+        if watch.config.sleeps and last and began - last.at > 3 * EVERY:
+            return Result("unknown", f"This host may have only just woken. {error}")
+        return _down("The database is unreachable", error)
+    return Result("ok")
+
+
+def _down(title: str, error: Exception) -> Result:
+    mend = "Run `cw up` if the database is the embedded one. Otherwise bring its server back."
+    return Result.of(Problem(DATABASE, title, str(error), mend))
+
+
+def _beat(watch: Watch, database: Database, began: datetime, resident: bool) -> None:
+    me, hosts = watch.location.host, database.hosts()
+    own = hosts.get(me)
+    with watch.store.edit() as state:
+        _note_stop(watch, state, own, began)
+
+    # The lead goes to a supervisor that can reach a person, and then to one that stays awake.
+    rank = 2 * bool(watch.settings.github) + (not watch.config.sleeps)
+    [(leader, shared)] = database.rows(
+        "supervisor_beat",
+        me,
+        resident,
+        -1 if state.is_stopped() else rank,
+        RESIDENT_LEASE if resident else SCHEDULED_LEASE,
+        Jsonb(inspect(watch.location.home, own)) if own else None,
+    )
+    with watch.store.edit() as state:
+        if shared:
+            _take_over(state, decode(shared))
+        state.standing_by_for = None if leader == me else leader
+        state.hosts = [host.name for host in hosts.values() if not host.down]
+    share_silence(watch.store, database)
+
+
+def _note_stop(watch: Watch, state: State, own: Host | None, now: datetime) -> None:
+    """`cw down` marks the host's row, and removes the record of the applied file."""
+    applied_at = watch.applied_at()
+    if state.stop and state.is_stopped():
+        if applied_at and applied_at > state.stop.start:
+            state.stop.end = applied_at
+        elif own and own.connected and not own.down:
+            state.stop.end = now
+    elif own.down if own else not applied_at and (watch.location.home.path / "id").exists():
+        state.stop = Span(now)
+
+
+def _take_over(state: State, shared: State) -> None:
+    for name in set(State.__struct_fields__) - {"stop", "silence", "notify"}:
+        setattr(state, name, getattr(shared, name))
+
+
+def share_silence(store: Store, database: Database) -> None:
+    own = store.read().silence
+    newest = database.value("share_silence", Jsonb(msgspec.to_builtins(own)) if own else None)
+    with store.edit() as state:
+        if newest and state.silence == own:
+            state.silence = msgspec.convert(newest, Silence)
+
+
+def share_state(watch: Watch, database: Database) -> None:
+    state = watch.store.read()
+    state.notify = None  # Commands are never stored in the database.
+    database.rows("share_state", watch.location.host, msgspec.json.encode(state).decode())

@@ -1,0 +1,218 @@
+"""Running the checks that are due, each in a thread of its own so that none delays another.
+
+One loop serves both the resident supervisor and a single pass. Each check has a file lock, so
+passes may overlap with each other and with a resident: the later one waits, then finds the check
+no longer due.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from wakebus.errors import WakebusError
+
+from . import heartbeat, incidents
+from .plan import plan
+from .results import DATABASE, Result, utc_now
+from .schedule import Check, is_due
+from .silence import announce_stop
+from .state import Incident, State
+from .text import duration, redact
+from .watch import Watch
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    check: Check
+    deadline: float
+    # How many findings had been recorded when it began.
+    findings: int
+    done: bool = False
+    overran: bool = False
+
+
+class Monitor:
+    def __init__(self, watch: Watch, *, resident: bool, everything: bool = False) -> None:
+        self.watch = watch
+        self.store = watch.store
+        self.resident = resident
+        # A resident begins with a full round, since much may have changed while it was away.
+        self.everything = everything or resident
+        self._runs: dict[str, Run] = {}
+        self._plan: dict[str, Check] = {}
+        self._findings = 0
+        self._stirred = threading.Event()
+        self._is_stopping = False
+
+    def stop(self) -> None:
+        self._is_stopping = True  # No more than this is safe in a signal handler.
+
+    def run(self) -> None:
+        while (self.step() or self.resident) and not self._is_stopping:
+            shortest = min(check.every for check in self._plan.values()).total_seconds()
+            self._stirred.wait(min(shortest / 2, 0.5))
+            self._stirred.clear()
+        if self.resident:
+            # The signal may be from `cw down`, which the heartbeat then finds out.
+            self._run_locked(self._plan[DATABASE])
+            if self.store.read().is_stopped() and (warning := announce_stop(self.watch.location)):
+                log.warning("%s", warning)
+        self._share(leave=self.resident)
+
+    def step(self) -> bool:
+        """Start what is due. Return whether anything is running."""
+        # Read before the state, so that a run that ends in between gets another step.
+        busy = {name for name, run in self._runs.items() if not run.done}
+        # The first heartbeat says which hosts there are, and whether this supervisor leads.
+        has_beaten = self._findings > 0
+        state = self._read()
+        self._plan = plan(self.watch, state, resident=self.resident)
+        if has_beaten and not (state.is_stopped() or state.standing_by_for):
+            state = self._forget_unplanned(state)
+        awaited = {name for name in busy if not self._runs[name].overran}
+        for name in busy:
+            self._watch_deadline(self._runs[name])
+        for name, check in self._plan.items():
+            is_free = name not in busy and (has_beaten or name == DATABASE)
+            if is_free and self._wants_run(check, state):
+                self._start(check)
+                awaited.add(name)
+        return bool(awaited)
+
+    def _read(self) -> State:
+        with self.store.edit() as state:  # As an edit, which sets a damaged file aside.
+            return state
+
+    def _wants_run(self, check: Check, state: State) -> bool:
+        run, last = self._runs.get(check.name), state.checks.get(check.name)
+        if run is None:
+            return self._is_forced(check) or is_due(check, last, utc_now())
+        is_working = last is not None and last.status == "ok"
+        if check.news and is_working and run.findings < self._findings and check.news(state):
+            return True
+        return self.resident and is_due(check, last, utc_now())
+
+    def _is_forced(self, check: Check) -> bool:
+        if check.name == DATABASE or check.news:
+            return True
+        # Starting the supervisor is no reason to spend tokens.
+        return self.everything and not (self.resident and check.name.startswith("seat:"))
+
+    def _start(self, check: Check) -> None:
+        forced = bool(check.news) or (check.name not in self._runs and self._is_forced(check))
+        diagnoses = [self._plan[name] for name in check.diagnosed_by]
+        # Twice the limit, since it may first wait for another process's run.
+        allowed = 2 * sum(each.limit.total_seconds() for each in (check, *diagnoses))
+        run = self._runs[check.name] = Run(check, time.monotonic() + allowed, self._findings)
+
+        def work() -> None:
+            try:
+                self._run_locked(check, diagnoses, only_if_due=not forced)
+            finally:
+                run.done = True
+                self._stirred.set()
+
+        threading.Thread(target=work, name=check.name, daemon=True).start()
+
+    def _watch_deadline(self, run: Run) -> None:
+        check = run.check
+        if time.monotonic() > run.deadline:
+            run.overran = True
+            run.deadline = time.monotonic() + min(check.every, check.again_after).total_seconds()
+            note = f"it has not finished within {duration(check.limit)}"
+            self._record(check, Result("unknown", note), utc_now())
+
+    def _run_locked(
+        self,
+        check: Check,
+        diagnoses: Iterable[Check] = (),
+        *,
+        only_if_due: bool = False,
+        unless_run_since: datetime | None = None,
+    ) -> None:
+        with self.store.lock(f"check-{check.name}"):
+            last, started = self.store.read().checks.get(check.name), utc_now()
+            if only_if_due and not is_due(check, last, started):
+                return
+            if unless_run_since and last and unless_run_since <= last.at <= started:
+                return
+            result = self._attempt(check)
+            if result.status in ("failing", "unknown"):
+                noticed = utc_now()
+                for diagnosis in diagnoses:
+                    self._run_locked(diagnosis, unless_run_since=noticed)
+            self._record(check, result, started)
+
+    def _attempt(self, check: Check) -> Result:
+        if DATABASE in check.diagnosed_by and self.store.read().is_failing(DATABASE):
+            return Result("skipped", "the database is down")
+        try:
+            return check.run()
+        except WakebusError as error:
+            return Result("unknown", str(error))
+        except Exception as error:
+            log.exception("The %s check crashed", check.name)
+            return Result("unknown", f"it crashed with {type(error).__name__}; see the log")
+
+    def _record(self, check: Check, result: Result, started: datetime) -> None:
+        result = _redacted(result)
+        with self.store.edit() as state:
+            if state.standing_by_for and check.name != DATABASE:
+                return
+            if state.standing_by_for:
+                result = Result(result.status, result.note)  # Incidents are the leader's to raise.
+            last = state.checks.get(check.name)
+            changed = incidents.record(
+                state,
+                check.name,
+                result,
+                started=started,
+                now=utc_now(),
+                relapse_within=self.watch.settings.relapse_within,
+            )
+        if not last or (result.status, result.note) != (last.status, last.note):
+            log.info("%s: %s %s", check.name, result.status, result.note)
+        if changed or not check.news:
+            self._note(changed)
+        if self.resident and (changed or check.news):
+            self._share()
+
+    def _forget_unplanned(self, state: State) -> State:
+        if state.checks.keys() - self._plan.keys():
+            with self.store.edit() as state:
+                changed = incidents.keep_only(state, self._plan, utc_now())
+                state.debt = [debt for debt in state.debt if f"debt:{debt.repo}" in self._plan]
+            self._note(changed)
+        return state
+
+    def _note(self, changed: list[Incident]) -> None:
+        for incident in changed:
+            problem = incident.problem
+            if incident.is_open:
+                log.error("Incident: %s. %s", problem.title, problem.detail)
+            else:
+                log.warning("Resolved: %s", problem.title)
+        self._findings += 1
+
+    def _share(self, *, leave: bool = False) -> None:
+        if not self.store.read().is_failing(DATABASE):
+            with suppress(WakebusError), self.watch.database() as database:
+                heartbeat.share_state(self.watch, database)
+                if leave:
+                    database.rows("supervisor_leave", self.watch.location.host)
+
+
+def _redacted(result: Result) -> Result:
+    problems = tuple(
+        replace(problem, title=redact(problem.title), detail=redact(problem.detail))
+        for problem in result.problems
+    )
+    return replace(result, note=redact(result.note), problems=problems)

@@ -1,0 +1,92 @@
+"""What the supervisor knows, read from its file alone."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from wakebus.home import Home
+
+from .results import GITHUB, OPERATOR, Status, utc_now
+from .state import Debt, Store
+from .text import duration, moment
+
+
+class OpenIncident(Struct):
+    key: str
+    title: str
+    detail: str
+    mend: str
+    since: datetime
+    issue_url: str | None
+
+
+class LastResult(Struct):
+    name: str
+    status: Status
+    at: datetime
+    note: str
+    latency_ms: float | None
+
+
+class Overview(Struct):
+    """Empty if no supervisor has run. Each result's `at` says how far it can be trusted."""
+
+    incidents: list[OpenIncident]
+    checks: list[LastResult]
+    debt: list[Debt]
+    # Why alerts do not get out, if they do not.
+    cannot_alert: str | None
+    stopped: bool
+    silent_until: datetime | None
+    silence_reason: str | None
+    standing_by_for: str | None
+
+    def is_healthy(self) -> bool:
+        is_blind = any(check.status == "unknown" for check in self.checks)
+        return self.stopped or not (self.incidents or is_blind)
+
+
+def overview(home: Home) -> Overview:
+    state = Store.of(home).read()
+    silence = state.silence if state.silence and state.silence.span.covers(utc_now()) else None
+    deliveries = filter(None, map(state.checks.get, (GITHUB, OPERATOR)))
+    return Overview(
+        incidents=[
+            OpenIncident(p.key, p.title, p.detail, p.mend, i.spans[-1].start, i.issue_url)
+            for i in state.open_incidents()
+            for p in [i.problem]
+        ],
+        checks=[
+            LastResult(name, checked.status, checked.at, checked.note, checked.latency_ms)
+            for name, checked in sorted(state.checks.items())
+        ],
+        debt=state.debt,
+        cannot_alert=" ".join(last.note for last in deliveries if last.status != "ok") or None,
+        stopped=state.is_stopped(),
+        silent_until=silence.span.end if silence else None,
+        silence_reason=silence.reason if silence else None,
+        standing_by_for=state.standing_by_for,
+    )
+
+
+def describe(view: Overview) -> list[str]:
+    """The checks and incidents as lines of text. `cannot_alert` is left to the caller."""
+    if view.stopped:
+        return ["The bus is stopped on purpose, so nothing is checked until `cw up`."]
+    lines = []
+    width = max((len(check.name) for check in view.checks), default=0)
+    for check in view.checks:
+        note = "" if check.name in (GITHUB, OPERATOR) and check.status != "ok" else check.note
+        note = note if check.latency_ms is None else f"{check.latency_ms:.0f} ms"
+        age = duration(max(utc_now() - check.at, timedelta(0)))
+        lines.append(f"{check.name:{width}}  {check.status:7}  {age:>6} ago  {note}".rstrip())
+    for incident in view.incidents:
+        if incident.key not in (GITHUB, OPERATOR):
+            lines += ["", f"Incident since {moment(incident.since)}: {incident.title}"]
+            more = filter(None, [incident.detail, incident.mend, incident.issue_url])
+            lines += [f"  {line}" for part in more for line in part.splitlines()]
+    if view.silent_until:
+        lines += ["", f"No new incident is raised until {moment(view.silent_until)}."]
+    if view.standing_by_for:
+        lines += ["", f"The supervisor on {view.standing_by_for} runs the checks and alerts."]
+    return lines
