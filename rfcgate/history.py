@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from .repository import RAW_DIFF, Change, Repository, parse_change
 
-# The subjects that git writes when the shared branch is merged into a copy of it.
+# The subjects that git writes when the shared branch is merged into a copy of it. GitLab's
+# "into 'main'", with the quotes, is a fork's branch landing.
 _CATCHING_UP = re.compile(
-    r"Merge (?:remote-tracking )?branch '(?:(?:origin|upstream)/)?(?:main|master)'"
+    r"Merge (?:remote-tracking )?branch '(?:(?:origin|upstream)/)?(?:main|master)'(?! into ')"
     r"|Merge (?:remote-tracking )?branch '(?:[^'/]+/)?([^']+)'(?: of \S+)? into \1$"
 )
 _LOG = ("log", "--no-walk=unsorted")
