@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from wakebus import daemons
@@ -126,6 +127,12 @@ def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: 
         say(summary)
 
 
+def _stand_supervisor_down(location: Location, say: Say) -> None:
+    if warning := import_module("wakebus.supervisor.silence").announce_stop(location):
+        say(f"Warning: {warning}")
+    daemons.stop_daemon(location.home, "monitor")
+
+
 def down(location: Location, say: Say, *, drain: bool) -> None:
     home = location.home
     with _one_at_a_time(home):
@@ -133,10 +140,10 @@ def down(location: Location, say: Say, *, drain: bool) -> None:
             with closing(connect(location.listen_url)) as connection:
                 # First, so that the supervisor takes all that follows for a planned stop.
                 call(connection, "set_host_down", [location.host, True])
-                daemons.stop_daemon(home, "monitor")
+                _stand_supervisor_down(location, say)
                 ended = end_booted_sessions(connection, location, say, drain=drain)
         except Unreachable:
-            daemons.stop_daemon(home, "monitor")
+            _stand_supervisor_down(location, say)
             ended = end_noted_sessions(location, lambda note: note.origin != "connect")
         if ended:
             say(f"Ended the sessions of {', '.join(ended)}. Their requests go on at `cw up`.")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from wakebus.config.settings import Config
 
 
-def _record_path(config_path: Path) -> Path:
+def record_path(config_path: Path) -> Path:
     return data_folder() / ".applied" / f"{short_hash(config_path)}.json"
 
 
@@ -48,7 +48,7 @@ class Location(NamedTuple):
     @classmethod
     def applied(cls, config_path: Path) -> Self | None:
         try:
-            saved = json.loads(_record_path(config_path).read_text())
+            saved = json.loads(record_path(config_path).read_text())
         except (OSError, ValueError):
             return None
         return cls(config_path, Home(Path(saved.pop("home"))), **saved)
@@ -56,10 +56,10 @@ class Location(NamedTuple):
     def record(self) -> None:
         saved = self._asdict() | {"home": str(self.home.path)}
         del saved["config_path"]
-        write_private(_record_path(self.config_path), json.dumps(saved))
+        write_private(record_path(self.config_path), json.dumps(saved))
 
     def forget(self) -> None:
-        _record_path(self.config_path).unlink(missing_ok=True)
+        record_path(self.config_path).unlink(missing_ok=True)
 
     def is_same_bus(self, other: "Location") -> bool:
         return (self.home.path, *self[2:5]) == (other.home.path, *other[2:5])

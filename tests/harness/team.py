@@ -101,11 +101,8 @@ class Team:
         for name in ("monitor", "listener"):
             if daemon := find_daemon(self.home, name):
                 end_family(daemon, grace=0.2)
-        for note in (self.folder / "data" / ".sessions").glob("[0-9]*"):
-            with suppress(OSError):
-                *_, pid, birth = json.loads(note.read_text())
-                if pid != os.getpid():
-                    end_family(Process(pid, birth), grace=0.2)
+        for process in self.session_processes():
+            end_family(process, grace=0.2)
         for child, process in self._started:
             end_family(process, grace=0.2)
             with suppress(BrokenPipeError), child:
@@ -213,6 +210,13 @@ class Team:
     @property
     def listener(self):
         return find_daemon(self.home, "listener")
+
+    def session_processes(self):
+        for note in (self.folder / "data" / ".sessions").glob("[0-9]*"):
+            with suppress(OSError):
+                *_, pid, birth = json.loads(note.read_text())
+                if pid != os.getpid():
+                    yield Process(pid, birth)
 
     def kill_listener(self, how=signal.SIGKILL):
         listener = self.listener
