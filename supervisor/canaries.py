@@ -152,7 +152,7 @@ def run(
             if host and (seen := database.hosts().get(host)) and (seen.away or seen.down):
                 return Result("skipped", f"{host} is {'down' if seen.down else 'away'}")
             try:
-                with closing(Trial(database, host, grace)) as trial:
+                with closing(Trial(database, host, grace, watch.stopping)) as trial:
                     latency_ms = round(flight(trial).total_seconds() * 1000, 2)
             except Excused as excuse:
                 return Result("skipped", str(excuse))

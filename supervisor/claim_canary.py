@@ -15,8 +15,9 @@ from wakebus.queues import Handler
 
 from . import canaries
 from .results import Result
+from .schedule import poll
 from .text import duration
-from .trial import Miss, Trial, poll, stage
+from .trial import Miss, Trial, stage
 from .watch import Watch
 
 WORKERS = 2

@@ -86,7 +86,7 @@ def _note_stop(watch: Watch, state: State, own: Host | None, now: datetime) -> N
     if state.stop and state.is_stopped():
         if applied_at and applied_at > state.stop.start:
             state.stop.end = applied_at
-        elif own and own.connected and not own.down:
+        elif own and own.connected and not own.down and now > state.stop.start:
             state.stop.end = now
     elif own.down if own else not applied_at and (watch.location.home.path / "id").exists():
         state.stop = Span(now)

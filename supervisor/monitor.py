@@ -20,11 +20,13 @@ from wakebus.errors import WakebusError
 from . import heartbeat, incidents
 from .plan import plan
 from .results import DATABASE, Result, utc_now
-from .schedule import Check, is_due
-from .silence import announce_stop
+from .schedule import Check, is_due, poll
 from .state import Incident, State
 from .text import duration, redact
 from .watch import Watch
+
+# How long a stopping supervisor lets its canaries remove their seats.
+TIDY_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +62,9 @@ class Monitor:
             shortest = min(check.every for check in self._plan.values()).total_seconds()
             self._stirred.wait(min(shortest / 2, 0.5))
             self._stirred.clear()
-        if self.resident:
-            # The signal may be from `cw down`, which the heartbeat then finds out.
-            self._run_locked(self._plan[DATABASE])
-            if self.store.read().is_stopped() and (warning := announce_stop(self.watch.location)):
-                log.warning("%s", warning)
+        if self._is_stopping:
+            self.watch.stopping.set()
+            poll(lambda: all(run.done for run in self._runs.values()), TIDY_SECONDS)
         self._share(leave=self.resident)
 
     def step(self) -> bool:

@@ -1,11 +1,15 @@
-"""Checks and their clocks."""
+"""Checks, their clocks, and waiting."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from .results import Result
 from .state import Checked, State
+
+T = TypeVar("T")
 
 # A timer that fires every 15 minutes is sometimes a moment early for a 15-minute check.
 EARLY_FRACTION = 0.02
@@ -31,3 +35,14 @@ def is_due(check: Check, last: Checked | None, now: datetime) -> bool:
         return True
     period = check.every if last.status == "ok" else min(check.every, check.again_after)
     return now - last.at >= period * (1 - EARLY_FRACTION)
+
+
+def poll(look: Callable[[], T], seconds: float) -> T:
+    """The first true value, or the false one that a last look after the deadline gives."""
+    deadline, pause = time.monotonic() + seconds, 0.002
+    while True:
+        is_last = time.monotonic() >= deadline
+        if (value := look()) or is_last:
+            return value
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.25)

@@ -6,9 +6,12 @@ from wakebus.errors import WakebusError
 from wakebus.location import Location
 
 from .heartbeat import share_silence
-from .results import GITHUB, utc_now
+from .results import GITHUB, Result, utc_now
+from .schedule import poll
 from .state import Silence, Span, Store
 from .watch import Watch
+
+LOCK_SECONDS = 20
 
 
 def set_silence(watch: Watch, length: timedelta, reason: str) -> list[str]:
@@ -45,9 +48,11 @@ def _tell_the_cloud(location: Location, repo: str, *, sleeps: bool) -> str | Non
         return None
     from . import mirror
 
-    with store.lock(f"check-{GITHUB}"):
-        state = store.read()
-        if state.publishing.quiet == state.quiet_spans():
-            return None
-        result = mirror.publish(store, location.home.path.name, repo, sleeps=sleeps)
+    def publish() -> Result | None:
+        with store.lock(f"check-{GITHUB}", wait=False) as taken:
+            bus = location.home.path.name
+            return mirror.publish(store, bus, repo, sleeps=sleeps) if taken else None
+
+    # A frozen supervisor may hold the lock, and must not keep `cw down` from ending it.
+    result = poll(publish, LOCK_SECONDS) or Result("unknown", "The supervisor is busy with it.")
     return None if result.status == "ok" else f"The cloud check has not been told. {result.note}"

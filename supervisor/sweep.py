@@ -1,6 +1,5 @@
 """The staleness sweep: everything that can be seen to be wrong without sending mail."""
 
-import time
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,6 +8,7 @@ from wakebus.config.supervisor import Beacon, Sweep
 from wakebus.database import translated_errors
 
 from .results import DATABASE, TRIGGER, Problem, Result, reclaiming, utc_now, waking
+from .schedule import poll
 from .state import State
 from .text import duration
 from .watch import Database, Host, Watch
@@ -45,7 +45,7 @@ def sweep(watch: Watch) -> Result:
             Problem(TRIGGER, title, detail, "Run: cw db migrate", hidden_by=(DATABASE,))
         )
     if not hosts:
-        problems.append(Problem(waking("any"), "No listener has ever run", mend="Run: cw up"))
+        problems.append(Problem(waking("*"), "No listener has ever run", mend="Run: cw up"))
 
     now = utc_now()
     with watch.store.edit() as state:
@@ -67,13 +67,16 @@ def sweep(watch: Watch) -> Result:
 
 def _settled_hosts(database: Database, state: State) -> dict[str, Host]:
     known = {incident.problem.key for incident in state.open_incidents()}
-    deadline = time.monotonic() + RECONNECT_SECONDS
-    while True:
-        hosts = database.hosts()
-        absent = {waking(h.name) for h in hosts.values() if not (h.connected or h.down or h.away)}
-        if absent <= known or time.monotonic() > deadline:
-            return hosts
-        time.sleep(0.1)
+    hosts: dict[str, Host] = {}
+
+    def are_accounted_for() -> bool:
+        hosts.update(database.hosts())
+        return all(
+            h.connected or h.down or h.away or waking(h.name) in known for h in hosts.values()
+        )
+
+    poll(are_accounted_for, RECONNECT_SECONDS)
+    return hosts
 
 
 def _inspected(host: Host, fact: str) -> Any:

@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from threading import Event
 from typing import NamedTuple, TypeVar
 
 from wakebus.database import NotInstalled
 from wakebus.errors import Refused
 
+from .schedule import poll
 from .text import duration
 from .watch import Database
 
@@ -56,19 +58,11 @@ def stage(name: str) -> Iterator[None]:
         raise Miss(name, str(error)) from error
 
 
-def poll(look: Callable[[], T], seconds: float) -> T:
-    """The first true value, or the false one that a last look after the deadline gives."""
-    deadline, pause = time.monotonic() + seconds, 0.002
-    while True:
-        is_last = time.monotonic() >= deadline
-        if (value := look()) or is_last:
-            return value
-        time.sleep(pause)
-        pause = min(pause * 1.3, 0.25)
-
-
 class Trial:
-    def __init__(self, database: Database, host: str | None, grace: timedelta) -> None:
+    def __init__(
+        self, database: Database, host: str | None, grace: timedelta, stopping: Event
+    ) -> None:
+        self.stopping = stopping
         self.database = database
         self.host = host
         self.grace = grace
@@ -93,6 +87,8 @@ class Trial:
             return int(self.database.value("send", f"as:{self.asker}", *mail))
 
     def progress(self, request: int) -> Progress:
+        if self.stopping.is_set():
+            raise Excused("the supervisor was stopped")
         rows = self.database.rows("canary_progress", request)
         if not rows:
             raise Excused("the run outlived its seat, as when this host sleeps")

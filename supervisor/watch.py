@@ -1,5 +1,6 @@
 """What every check is given: the settings, the state, and a way into the database."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -53,6 +54,7 @@ class Watch:
         self.settings = config.supervisor
         self.location = location
         self.store = Store.of(location.home)
+        self.stopping = threading.Event()
         self.edited_at = datetime.fromtimestamp(location.config_path.stat().st_ctime, UTC)
 
     @contextmanager

@@ -11,6 +11,14 @@ from .fake_github import REPO
 PROJECT = Path(__file__).parents[2]
 CANARIES = ("ack", "boot", "claim", "reminder", "reclaim")
 NOTIFY = ["sh", "-c", "cat >> pages; echo ---- >> pages"]
+ANSWER_EVERYTHING = """
+from wakebus import Bus
+with Bus.connect() as bus:
+    for mail in bus.inbox():
+        if mail.kind == "request":
+            bus.reply(mail.id, "done")
+"""
+ECHO = {"command": ["python", "-c", ANSWER_EVERYTHING]}
 
 
 def copy_code(folder):
