@@ -71,15 +71,16 @@ def _run_once(engine: Engine, prompt: str, conversation: str | None) -> Run:
                 # Now, so that a session that is stopped in mid-turn can be resumed.
                 conversation = turn.conversation
                 report(conversation=conversation)
+            if error := engine.retrying(event):
+                report(notice=f"{engine.program} is retrying after API errors ({error}).")
         status = process.wait()
         errors.join(timeout=2)  # A child that it left behind may hold the pipe open.
-    return Run(turn, status, "".join(last_errors.copy()))
+    return Run(turn, status, redact("".join(last_errors.copy()), secrets()))
 
 
 def _logged(lines: Iterable[str]) -> Iterator[str]:
     hidden = secrets()
     for line in lines:
-        line = redact(line, hidden)
         with suppress(OSError):  # A full disk must not cost the turn.
-            print(line, end="", flush=True)
+            print(redact(line, hidden), end="", flush=True)
         yield line

@@ -95,6 +95,10 @@ class Engine(ABC):
     def read(self, event: Json, turn: Turn) -> None:
         """Note in `turn` what one event of a headless run says."""
 
+    def retrying(self, event: Json) -> str | None:
+        """The cause, if the event says that an API error has outlasted the first few retries."""
+        return None
+
     def events(self, output: Iterable[str]) -> Iterator[Json]:
         return json_lines(output)
 

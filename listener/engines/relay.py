@@ -27,7 +27,7 @@ def main(engine: str, path: str, pid: str) -> None:
         return  # An earlier relay of this session has it.
     with nudges.bound(path) as listening:
         print(json.dumps({"relaying": True}), flush=True)
-        while exited not in select.select([exited, listening], [], [])[0]:
+        while exited not in select.select([exited, listening.fileno()], [], [])[0]:
             # A wake that fails is not lost: the listener repeats a nudge that led to no read.
             with suppress(OSError):
                 wake(nudges.receive(listening))

@@ -9,7 +9,13 @@ from tests.engines.seats import Agent
 def hire(team):
     """Makes an `Agent`. Nothing runs until its `up`, or the team's."""
     with ExitStack() as stack:
-        yield lambda *names, **settings: stack.enter_context(Agent(team, *names, **settings))
+
+        def make(*names, **settings):
+            agent = stack.enter_context(Agent(team, *names, **settings))
+            stack.callback(agent.print_evidence)  # pytest shows it when the test fails
+            return agent
+
+        yield make
 
 
 @pytest.fixture(params=["claude", "codex", "opencode", "reasonix"])

@@ -46,7 +46,7 @@ def claude(home, project, url):
         "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
     }
     write(home / ".claude.json", json.dumps(state))
-    write(home / ".claude/settings.json", json.dumps({"permissions": {"defaultMode": "manual"}}))
+    write(home / ".claude/settings.json", json.dumps({"spinnerTipsEnabled": False}))
     return {
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_API_KEY": KEY,

@@ -25,9 +25,12 @@ class Agent:
 
     def __exit__(self, *exception):
         if self._tmux:
-            print(self.screen())  # pytest shows all this when the test fails
             self.tmux("kill-server")
         self.model.__exit__()
+
+    def print_evidence(self):
+        if self._tmux:
+            print(self.screen())
         for log in self.team.home.path.glob(f"**/seats/{self.name}/*.log"):
             print(log, log.read_text()[-2500:], sep="\n")
 

@@ -84,6 +84,25 @@ def test_a_lasting_model_error_in_mid_task_is_a_notice_and_the_work_resumes(team
     assert team.reply(request, "answer") == "did the task"
 
 
+@pytest.mark.parametrize("engine", ["claude", "reasonix"])
+def test_an_engine_that_keeps_retrying_says_so_without_waiting_to_give_up(team, hire, engine):
+    agent = hire(engine)
+    agent.env.pop("CLAUDE_CODE_MAX_RETRIES", None)
+    agent.script.error = Error("slow down", status=429)
+    request = agent.up().send("the task")
+    assert f"{engine} is retrying after API errors" in team.reply(request, "report")
+    assert team.wakes("builder") == ["boot"]
+
+
+def test_a_sender_is_told_the_same_thing_only_once(team):
+    team.up(["bob"])
+    request = team.bus.handoff("bob", "the task").id
+    session = team.booted("bob").bus.session
+    for notice in ("one", "two", "one"):
+        session.report(notice=notice)
+    assert team.replies(request, "report") == ["About bob: one", "About bob: two"]
+
+
 def test_a_missing_program_is_a_notice_and_the_request_is_answered_once_it_is_there(team, agent):
     programs = agent.home / "bin"
     programs.mkdir()
@@ -100,7 +119,7 @@ def test_a_missing_program_is_a_notice_and_the_request_is_answered_once_it_is_th
 @pytest.mark.parametrize(
     ("engine", "strict", "tool"),
     [
-        ("claude", {}, "Write"),
+        ("claude", {"args": ["--permission-mode", "manual"]}, "Write"),
         ("codex", {"args": ["--sandbox", "read-only"]}, "apply_patch"),
         ("opencode", {"env": {"OPENCODE_PERMISSION": '{"*": "ask"}'}}, "write"),
         ("reasonix", {"args": ["--permission-mode", "read-only"]}, "write_file"),

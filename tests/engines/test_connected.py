@@ -14,7 +14,7 @@ from tests.harness.team import eventually
 from wakebus.listener.engines import load
 from wakebus.processes import Process
 
-READY = {"claude": "for shortcuts", "codex": "mock-model", "opencode": "ctrl+p commands"}
+READY = {"claude": " mode on", "codex": "mock-model", "opencode": "ctrl+p commands"}
 ASKS_FIRST = {
     "claude": ("Bash", {"command": "touch approved"}, "Do you want to proceed?"),
     "codex": (
@@ -74,7 +74,7 @@ def test_twenty_messages_during_a_long_turn_give_one_wake(team, agent):
 
 @pytest.mark.parametrize("engine", ASKS_FIRST)
 def test_a_draft_and_a_permission_dialog_are_left_as_they_were(team, hire, engine):
-    agent = hire(engine)
+    agent = hire(engine, args=["--permission-mode", "manual"] if engine == "claude" else [])
     agent.env["OPENCODE_PERMISSION"] = '{"bash": "ask"}'
     agent.up().connect()
     agent.wait_for_text(READY[engine])
@@ -150,6 +150,13 @@ def test_leaving_the_terminal_ends_all_that_it_started_and_frees_the_seat(team, 
     assert agent.session("exit_status") == 0
     eventually(lambda: not any(process.is_alive() for process in started))
     assert not list(team.home.sockets.glob("nudge-*"))
+
+
+def test_a_nudge_that_claude_ignored_is_repeated(team, hire):
+    agent = hire("claude").up(nudge_again="1s")
+    agent.model.script = lambda r: agent.script(r) if len(agent.model.requests) > 1 else "Later."
+    agent.connect()
+    assert agent.ask("the task") == "did the task"
 
 
 def test_claude_in_bypass_mode_is_woken_without_a_dialog(team, hire):

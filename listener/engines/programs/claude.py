@@ -6,6 +6,7 @@ import shlex
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -62,6 +63,12 @@ class Claude(Engine):
                 if event["is_error"]:
                     errors = "; ".join(event.get("errors", ()))
                     turn.failure = event.get("result") or errors or event["subtype"]
+
+    def retrying(self, event: Json) -> str | None:
+        match event:
+            case {"type": "system", "subtype": "api_retry", "attempt": 4}:
+                return str(event["error"])
+        return None
 
     @contextmanager
     def interactive(self) -> Iterator[Live]:
@@ -120,7 +127,9 @@ class Claude(Engine):
 
 
 def send_to_inbox(inbox: str, text: str) -> None:
-    message = {"type": "user", "message": {"role": "user", "content": text}}
+    # It drops a message that is the same as the sender's last, as a repeated nudge would be.
+    stamped = f"{text} ({datetime.now().time().isoformat('milliseconds')})"
+    message = {"type": "user", "message": {"role": "user", "content": stamped}}
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(5)
         connection.connect(inbox)

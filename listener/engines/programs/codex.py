@@ -151,9 +151,9 @@ class AppServer:
                         self._send("thread/read", threadId=thread_id)
                 case "thread/resume", {"thread": thread}:
                     self._subscribed.add(thread["id"])
-                case "thread/tokenUsage/updated", {"threadId": self._thread} as update:
+                case "thread/tokenUsage/updated", {"threadId": self._thread, "tokenUsage": used}:
                     if self._turn:
-                        total = update["tokenUsage"]["total"]
+                        total = used["total"]
                         self._engine.count(self._turn, total["inputTokens"], total["outputTokens"])
                 case "turn/completed", {"threadId": self._thread, "turn": {"error": dict(error)}}:
                     yield from self._end_turn(error["message"])

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..control import Control
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"
+PERMISSION = "OPENCODE_PERMISSION"
 REFUSAL = re.compile("The user (rejected permission|has specified a rule)")
 
 
@@ -24,22 +25,24 @@ class Opencode(Engine):
     program = "opencode"
     package = "opencode-ai"
     tested_version = "1.19.5"
-    editing: ClassVar[Json] = {"env": {"OPENCODE_PERMISSION": '{"edit": "allow"}'}}
+    editing: ClassVar[Json] = {"env": {PERMISSION: '{"edit": "allow"}'}}
     gone = "Session not found"
 
     def __init__(self, launch: Launch) -> None:
         super().__init__(launch)
+        server = {"type": "local", "command": ["cw", "mcp"], "timeout": 60_000}
+        self._add(CONFIG, mcp=self._settings(CONFIG).get("mcp", {}) | {SERVER: server})
+        # The last rule that matches wins, and this variable's rules come last.
+        self._add(PERMISSION, **{f"{SERVER}_*": "allow"})
+
+    def _settings(self, variable: str) -> Json:
         try:
-            config = json.loads(self.environment.get(CONFIG) or "{}")
-            server = {"type": "local", "command": ["cw", "mcp"], "timeout": 60_000}
-            config["mcp"] = config.get("mcp", {}) | {SERVER: server}
-            rules = config.get("permission", {})
-            rules = {"*": rules} if isinstance(rules, str) else rules
-            config["permission"] = rules | {f"{SERVER}_*": "allow"}
-        except (ValueError, AttributeError, TypeError) as error:
-            raise Refused(f"{CONFIG} is not a JSON object of settings: {error}") from None
-        self._config = config
-        self.environment[CONFIG] = json.dumps(config)
+            return {**json.loads(self.environment.get(variable) or "{}")}
+        except (ValueError, TypeError) as error:
+            raise Refused(f"{variable} is not a JSON object: {error}") from None
+
+    def _add(self, variable: str, **settings: object) -> None:
+        self.environment[variable] = json.dumps(self._settings(variable) | settings)
 
     def headless(self, prompt: str, conversation: str | None) -> tuple[list[str], str]:
         resume = ["--session", conversation] if conversation else []
@@ -58,11 +61,11 @@ class Opencode(Engine):
         parser = options()
         parser.add_argument("-m", "--model")
         parser.add_argument("--agent", dest="default_agent")
-        picked, rest = parser.parse_known_args(self.launch.args)
-        chosen = {name: value for name, value in vars(picked).items() if value}
+        # `attach` has no --auto: the person is asked instead.
+        picked, rest = parser.parse_known_args([arg for arg in self.launch.args if arg != "--auto"])
+        self._add(CONFIG, **{name: value for name, value in vars(picked).items() if value})
         password = secrets.token_urlsafe()
         self.environment |= {
-            CONFIG: json.dumps(self._config | chosen),
             "OPENCODE_SERVER_USERNAME": SERVER,
             "OPENCODE_SERVER_PASSWORD": password,
         }

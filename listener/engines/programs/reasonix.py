@@ -57,6 +57,12 @@ class Reasonix(Engine):
             case {"type": "result", "is_error": True}:
                 turn.failure = event.get("result") or event["subtype"]
 
+    def retrying(self, event: Json) -> str | None:
+        match event:
+            case {"kind": "retrying", "retryAttempt": 3, "recovery": {"reason": reason}}:
+                return str(reason)
+        return None
+
     @contextmanager
     def interactive(self) -> Iterator[Live]:
         from ..control import Control

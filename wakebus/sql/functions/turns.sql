@@ -18,6 +18,7 @@ CREATE FUNCTION report_session(
 DECLARE
     live session := identify_session(p_credential);
     s seat := lock_seat(live.seat);
+    notice text := format('About %s: %s', s.name, left(p_notice, 2000));
 BEGIN
     UPDATE session SET nudgeable = coalesce(p_nudgeable, nudgeable), busy = coalesce(p_busy, busy),
         input_tokens = input_tokens + coalesce(p_input_tokens, 0),
@@ -33,11 +34,12 @@ BEGIN
     END IF;
     IF p_notice IS NOT NULL THEN
         -- Also to those just answered: an agent that was refused its tools often says "done".
-        PERFORM tell(m.sender, 'report', m.id, format('About %s: %s', s.name, left(p_notice, 2000)))
+        PERFORM tell(m.sender, 'report', m.id, notice)
         FROM agent_org_handoff m
         WHERE m.id = ANY (live.last_read || ARRAY(
                 SELECT id FROM agent_org_handoff WHERE recipient = s.name AND is_open AND NOT held))
-            AND m.kind IN ('request', 'decision');
+            AND m.kind IN ('request', 'decision')
+            AND NOT EXISTS (SELECT FROM agent_org_handoff WHERE reply_to = m.id AND body = notice);
     END IF;
     IF p_nudgeable OR NOT p_busy THEN
         PERFORM ring('mail', s.host, s.name);
