@@ -1,0 +1,1 @@
+"""The read-only status page, with /metrics and /healthz beside it."""
