@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from wakebus import services
 from wakebus.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
 from wakebus.home import Home, write_private
 from wakebus.launch import python_module
@@ -77,6 +78,8 @@ def _start(location: Location, name: str, *arguments: str, keep: tuple[int, ...]
 
 def start_listener(location: Location) -> list[str]:
     """Returns once mail would wake a seat, with what the file changed."""
+    if services.start(location.home, "listener"):
+        return []
     reader, writer = os.pipe()
     _start(location, "listener", "listen", f"--ready-fd={writer}", keep=(writer,))
     os.close(writer)
@@ -88,7 +91,8 @@ def start_listener(location: Location) -> list[str]:
 
 
 def start_monitor(location: Location) -> None:
-    _remember(location.home, "monitor", _start(location, "monitor", "monitor"))
+    if not services.start(location.home, "monitor"):
+        _remember(location.home, "monitor", _start(location, "monitor", "monitor"))
 
 
 def ask_listener(home: Home, command: str) -> Any:
@@ -107,12 +111,13 @@ def ask_listener(home: Home, command: str) -> Any:
 
 def stop_daemon(home: Home, name: str, grace: float = 15) -> bool:
     """Signals it alone: a listener's sessions are its children, and outlive it."""
-    if not (process := find_daemon(home, name)):
-        return False
-    with suppress(ProcessLookupError):
-        os.kill(process.pid, signal.SIGTERM)
-        os.kill(process.pid, signal.SIGCONT)
-        if not process.wait(grace):
-            os.kill(process.pid, signal.SIGKILL)
-            process.wait(grace)
-    return True
+    process = find_daemon(home, name)
+    services.stop(home, name)
+    if process and process.is_alive():
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGTERM)
+            os.kill(process.pid, signal.SIGCONT)
+            if not process.wait(grace):
+                os.kill(process.pid, signal.SIGKILL)
+                process.wait(grace)
+    return process is not None

@@ -49,7 +49,7 @@ def prepare_database(location: Location) -> None:
             raise Refused(administrator_message(left))
 
 
-def _check_seats(config: Config, path: Path, say: Say) -> None:
+def check_seats(config: Config, path: Path, say: Say) -> None:
     for name, seat in config.seats.items():
         folder = seat.dir or path.parent
         if not folder.is_dir():
@@ -93,7 +93,7 @@ def _one_at_a_time(home: Home) -> Iterator[None]:
 
 def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: bool) -> None:
     home = location.home
-    _check_seats(config, location.config_path, say)
+    check_seats(config, location.config_path, say)
     applied = Location.applied(location.config_path)
     if (
         applied

@@ -10,6 +10,7 @@ import click
 
 from wakebus import backup, schema
 from wakebus.cli.options import duration_option
+from wakebus.cli.progress import progress
 from wakebus.database import Connection, connect
 from wakebus.embedded import EmbeddedPostgres
 from wakebus.errors import BadUsage, Refused
@@ -82,7 +83,7 @@ def back_up(file: Path) -> None:
     Example:
       cw db backup acme-monday.zip
     """
-    with _as_owner() as connection:
+    with progress("Backing up"), _as_owner() as connection:
         backup.back_up(connection, file)
     click.echo(
         f"Saved {file} ({file.stat().st_size / 1e6:.1f} MB). It holds all mail: keep it safe."
@@ -99,7 +100,7 @@ def restore(file: Path, replace: bool) -> None:
     Example:
       cw db restore acme-monday.zip && cw up
     """
-    with _as_owner() as connection:
+    with progress("Restoring"), _as_owner() as connection:
         if statement := backup.restore(connection, file, replace=replace):
             raise Refused(f"Restored. {administrator_message(statement)}")
     click.echo("Restored. Run: cw up")
@@ -116,6 +117,6 @@ def prune(older_than: timedelta | None) -> None:
     """
     if older_than is None:
         raise BadUsage("Say how much to keep, like this: cw db prune --older-than 90d")
-    with _as_owner() as connection, connection.unhurried():
+    with progress("Pruning"), _as_owner() as connection, connection.unhurried():
         [(messages, sessions)] = call(connection, "prune", [older_than])
     click.echo(f"Deleted {messages} messages and {sessions} sessions.")

@@ -3,7 +3,12 @@
 import click
 
 from wakebus import lifecycle
+from wakebus.cli.progress import progress
 from wakebus.location import load_config, locate
+
+
+def _say(line: str) -> None:
+    print(line, flush=True)  # through sys.stdout, which the spinner keeps clear of itself
 
 
 @click.command()
@@ -20,7 +25,8 @@ def up(no_monitor: bool, restart: bool) -> None:
     """
     lifecycle.refuse_inside_session()
     config, location = load_config()
-    lifecycle.up(config, location, click.echo, monitor=not no_monitor, restart=restart)
+    with progress("Starting"):
+        lifecycle.up(config, location, _say, monitor=not no_monitor, restart=restart)
 
 
 @click.command()
@@ -35,4 +41,5 @@ def down(drain: bool) -> None:
       cw down --drain
     """
     lifecycle.refuse_inside_session()
-    lifecycle.down(locate(), click.echo, drain=drain)
+    with progress("Stopping"):
+        lifecycle.down(locate(), _say, drain=drain)

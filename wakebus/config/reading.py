@@ -42,7 +42,8 @@ def read_config(path: Path) -> Config:
         # The parser's own message would quote the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise BadUsage(
-            f"{path}, line {line}: not valid YAML: {error.problem}. Indent with spaces, not tabs, "
+            f"{path}, line {line}: not valid YAML: {error.problem}. Use plain spaces, not tabs or "
+            "no-break spaces, "
             "and put quotes around a value that holds any of : # [ { @ `"
         ) from None
     except yaml.YAMLError:
