@@ -3,10 +3,14 @@
 import gc
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from wakebus.errors import WakebusError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Section, then name: where the command is defined, and its line in `cw --help`.
 COMMANDS = {
@@ -14,10 +18,18 @@ COMMANDS = {
         "init": ("cli.setup:init", "Write a first wakebus.yaml."),
         "up": ("cli.running:up", "Start the bus, or apply a changed file."),
         "down": ("cli.running:down", "Stop the bus and the sessions that it booted."),
-        "status": ("cli.status:status", "Show whether it works, and what each seat is doing."),
         "demo": ("cli.setup:demo", "Watch scripted agents wake each other."),
         "listen": ("listener.command:listen", "Run the listener in the foreground."),
         "db": ("cli.db:db", "Look after the database."),
+        "service": ("cli.service:service", "Have systemd or launchd keep it running."),
+        "completion": ("cli.completion:completion", "Print the shell's completion script."),
+    },
+    "See what is going on": {
+        "status": ("supervisor.status_command:status", "Show whether it works, and who does what."),
+        "dashboard": ("supervisor.page.command:dashboard", "Serve that as a page, with metrics."),
+        "logs": ("cli.logs:logs", "Follow a session's output."),
+        "history": ("cli.history:history", "List and search past mail."),
+        "doctor": ("supervisor.doctor:doctor", "Check the set-up, and say how to mend it."),
     },
     "Mail": {
         "handoff": ("cli.mail:handoff", "Send a request, decision or report to a seat."),
@@ -26,6 +38,7 @@ COMMANDS = {
         "reply": ("cli.mail:reply", "Answer a request."),
         "wait": ("cli.mail:wait", "Wait for the answer to a request."),
         "show": ("cli.show:show", "Show one message and what became of it."),
+        "sent": ("cli.history:sent", "List the mail that you sent."),
         "cancel": ("cli.mail:cancel", "Cancel a request and those that it led to."),
     },
     "Shared work": {
@@ -51,6 +64,7 @@ COMMANDS = {
         "beacon": ("supervisor.commands:beacon", "Report a scheduled job, or check from outside."),
         "silence": ("supervisor.commands:silence", "Plan a time without alerts."),
         "alert": ("supervisor.commands:alert", "Send a test alert."),
+        "workflows": ("cli.workflows:workflows", "Add the GitHub workflows to a repository."),
     },
     "For agents": {
         "mcp": ("cli.agent:mcp", "Serve the bus's tools over MCP."),
@@ -73,7 +87,22 @@ class LazyGroup(click.Group):
         command: click.Command = getattr(import_module(f"wakebus.{module}"), attribute)
         gc.freeze()
         gc.enable()
+        if ctx.resilient_parsing:
+            from wakebus.cli.completion import complete_seats
+
+            complete_seats(command)
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """From the table, where click would import every command."""
+        from click.shell_completion import CompletionItem
+
+        return [
+            CompletionItem(name, help=line)
+            for section in COMMANDS.values()
+            for name, (_, line) in section.items()
+            if name.startswith(incomplete)
+        ] + click.Command.shell_complete(self, ctx, incomplete)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -95,6 +124,9 @@ class LazyGroup(click.Group):
 @click.version_option(package_name="wakebus")
 def cw(as_seat: str | None) -> None:
     """Mail between coding agents that wakes the one who must act.
+
+    Exit status: 0 done, 1 refused, failed or unhealthy, 2 wrong usage or config, 3 timed out,
+    4 something that it needs is unreachable.
 
     \b
     Example:

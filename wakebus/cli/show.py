@@ -3,9 +3,17 @@
 import click
 
 from wakebus.bus import Bus
+from wakebus.cli.columns import SUMMARY_WIDTH, columns, mail_columns
 from wakebus.cli.options import MAIL_ID, echo_json, json_option, with_bus
-from wakebus.config.duration import spell_duration
+from wakebus.history import MOST_CONSEQUENCES, consequences
 from wakebus.rendering import render
+from wakebus.timeline import Step, timeline
+
+
+def _row(step: Step) -> tuple[str, ...]:
+    if not step.reply:
+        return step.delay, step.event, "", ""
+    return step.delay, step.event, f"#{step.reply.id}", f"| {step.reply.summary(SUMMARY_WIDTH)}"
 
 
 @click.command()
@@ -13,17 +21,24 @@ from wakebus.rendering import render
 @json_option
 @with_bus
 def show(bus: Bus, mail_id: int, as_json: bool) -> None:
-    """Show the message ID and what became of it. If it is yours, that marks it read.
+    """Show the message ID, its timeline, and the requests that it led to.
+
+    If it was sent to you, that marks it read.
 
     \b
     Example:
       cw show 12
     """
     mail, events = bus.show(mail_id)
+    replies, led_to = consequences(bus.link, mail_id)
     if as_json:
-        echo_json(mail._asdict() | {"events": events})
+        requests = [it.request._asdict() | {"cause": it.cause} for it in led_to]
+        echo_json(mail._asdict() | {"events": events, "replies": replies, "led_to": requests})
         return
-    click.echo(render(mail))
-    for event in events:
-        delay = spell_duration((event.at - mail.sent_at).total_seconds())
-        click.echo(f"  +{delay:>6}  {event.event}" + (f" (#{event.mail})" if event.mail else ""))
+    lines = [render(mail), "", f"Timeline, to {mail.recipient.replace('*', 'everyone')}"]
+    lines += columns(map(_row, timeline(mail, events, replies)), state=1)
+    if led_to:
+        is_cut = len(led_to) == MOST_CONSEQUENCES
+        lines += ["", "It led to" + f" (the first {MOST_CONSEQUENCES})" * is_cut]
+        lines += mail_columns([it.request for it in led_to], [it.level for it in led_to])
+    click.echo("\n".join(lines))

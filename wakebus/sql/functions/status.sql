@@ -26,18 +26,45 @@ BEGIN
         INTO state, reason;
     ELSE
         state := CASE WHEN is_waiting(s.name) THEN 'waiting' ELSE 'stopped' END;
+        -- A seat that nobody waits for is on no cycle, and the search can be long.
+        IF state = 'waiting' AND (
+            EXISTS (SELECT FROM agent_org_handoff WHERE recipient = s.name AND is_open)
+            OR EXISTS (SELECT FROM board_promise WHERE seat = s.name))
+        THEN
+            reason := 'in a deadlock: ' || (deadlock_of(s.name)).cycle;
+        END IF;
     END IF;
 END $$;
+
+-- Most seats of a large team are stopped, so only those with something in play are looked into.
+CREATE FUNCTION seat_states() RETURNS TABLE (
+    name text, human boolean, role text, state text, reason text, host text, pid integer,
+    engine text, active_at timestamptz
+) LANGUAGE sql AS $$
+    WITH in_play AS (
+        SELECT recipient AS name FROM agent_org_handoff WHERE unread AND NOT quiet
+        UNION SELECT sender FROM agent_org_handoff WHERE is_open
+        UNION SELECT recipient FROM agent_org_handoff WHERE wake_at IS NOT NULL
+        UNION SELECT seat FROM board_watch)
+    SELECT s.name, s.human, s.role, coalesce(current.state, 'stopped'), current.reason, s.host,
+        live.pid, s.engine, live.active_at
+    FROM seat s
+    LEFT JOIN session live ON live.seat = s.name AND live.ended_at IS NULL
+    LEFT JOIN LATERAL (
+        SELECT * FROM seat_state(s)
+        WHERE s.paused OR s.human OR is_parked(s) OR live.id IS NOT NULL
+            OR s.name IN (SELECT name FROM in_play)
+        OFFSET 0) AS current ON true
+    WHERE NOT s.hidden AND NOT s.retired
+$$;
 
 CREATE FUNCTION team(p_credential text)
 RETURNS TABLE (name text, human boolean, role text, state text, reason text, host text, pid integer)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
     PERFORM identify(p_credential);
-    RETURN QUERY SELECT s.name, s.human, s.role, current.state, current.reason, s.host, live.pid
-        FROM seat s CROSS JOIN seat_state(s) AS current
-        LEFT JOIN session live ON live.seat = s.name AND live.ended_at IS NULL
-        WHERE NOT s.hidden AND NOT s.retired ORDER BY s.name;
+    RETURN QUERY SELECT s.name, s.human, s.role, s.state, s.reason, s.host, s.pid
+        FROM seat_states() s ORDER BY s.name;
 END $$;
 
 CREATE FUNCTION listeners(p_credential text)
