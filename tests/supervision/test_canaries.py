@@ -10,6 +10,7 @@ from .watched import CANARIES
 TRACES = """
     SELECT (SELECT count(*) FROM wakebus.seat WHERE hidden)
         + (SELECT count(*) FROM wakebus.canary_seat) + (SELECT count(*) FROM wakebus.job)
+        + (SELECT count(*) FROM wakebus.worker)
         + (SELECT count(*) FROM wakebus.session WHERE starts_with(seat, '_'))
         + (SELECT count(*) FROM wakebus.wake WHERE starts_with(seat, '_')),
         (SELECT count(*) FROM wakebus.agent_org_handoff)"""

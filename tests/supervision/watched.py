@@ -37,7 +37,6 @@ class Watched:
         team.env |= github.environ() | {"PYTHONPATH": str(code)}
         # Patient enough for a loaded machine. A test that expects a miss shortens them.
         self.canaries = {name: {"grace": "40s"} for name in CANARIES}
-        self.canaries["claim"]["enabled"] = False  # TEMP
 
     def only(self, *names):
         for name in CANARIES:

@@ -233,6 +233,12 @@ BEGIN
         AND sender <> ALL (names) AND recipient <> ALL (names);
     DELETE FROM wake WHERE seat = ANY (names);
     DELETE FROM session WHERE seat = ANY (names);
+    BEGIN
+        -- The claim canary's queue is named after its seat.
+        PERFORM drop_queue(NULL, '.' || name) FROM unnest(names) AS name;
+    EXCEPTION WHEN OTHERS THEN
+        NULL;  -- Broken queues are for that canary to report, and must not fail the others.
+    END;
 END $$;
 
 -- Records a result and returns its status. A miss on a host that sleeps is excused, until the
