@@ -29,6 +29,7 @@ def _row(name: str, seat: Seat, config: Config) -> dict[str, object]:
         "limit_counts": [limit.count for limit in limits],
         "limit_windows": [_interval(limit.window) for limit in limits],
         "max_depth": config.max_depth,
+        "watch": seat.watch,
     }
 
 

@@ -6,6 +6,7 @@ import secrets
 import signal
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from psycopg.types.json import Jsonb
 
@@ -22,6 +23,7 @@ from .declaring import declare
 from .dispatch import Dispatcher
 from .events import Events
 from .line import Line
+from .mirror import Mirror, mirror_folder
 from .sessions import Sessions
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ class Listener:
         self.code = code_version()
         self.events = Events()
         self.line: Line | None = None
+        self.mirror: Mirror | None = None
         self._is_stopping = False
         self._sessions_changed = False
         self._awaited_probe: str | None = None
@@ -48,6 +51,7 @@ class Listener:
             {signal.SIGTERM: self._stop, signal.SIGINT: self._stop, signal.SIGHUP: self._hang_up}
         )
 
+        folder = mirror_folder(config, location)
         line = Line(location.url, location.listen_url)
         self.sessions = Sessions(self.events, self._launcher(line, config))
         home_id = location.home.remembered("id", secrets.token_hex(8))
@@ -60,6 +64,7 @@ class Listener:
         location.record()
         self.dispatcher = Dispatcher(self.events, self.sessions, location.host, self.run)
         self.dispatcher.seats = config.seats
+        self._mirror_to(folder)
         self._use(line)
         serve_control(
             self.events, location.home, {"reload": self.reload, "code": lambda: self.code}
@@ -70,12 +75,22 @@ class Listener:
         url = session_url(line.connection, self.location.listen_url, config.session_database)
         return Launcher(self.location, url)
 
+    def _mirror_to(self, folder: Path | None) -> None:
+        if self.mirror and self.mirror.folder.path != folder:
+            self.mirror.stop()
+            self.mirror = None
+        if folder and not self.mirror:
+            self.mirror = Mirror(folder, self.location)
+
     def serve(self, on_probe: Callable[[], object] = lambda: None) -> None:
         """`on_probe` is called whenever the loop has shown that it turns."""
         self._on_probe = on_probe
-        while not self._is_stopping:
-            self.events.run_once(block=not self._has_work())
-            self._guarded(self._work)
+        try:
+            while not self._is_stopping:
+                self.events.run_once(block=not self._has_work())
+                self._guarded(self._work)
+        finally:
+            self._mirror_to(None)
         self._guarded(self._sign_off)
         log.info("stopped; sessions go on")
 
@@ -126,6 +141,8 @@ class Listener:
         rows = line.call("resume_listener", self.location.host, self.run)
         self.dispatcher.look_at(name for (name,) in rows)
         self._sessions_changed = True
+        if self.mirror:
+            self.mirror.look_at_all()
 
     def _lose_line(self, why: str) -> None:
         if self.line:
@@ -159,6 +176,9 @@ class Listener:
                 self._on_probe()
             elif host not in (self.location.host, "*"):
                 continue
+            elif what == "board":
+                if self.mirror:
+                    self.mirror.look_at(seat)
             elif what == "clock":
                 self.dispatcher.look_at_clock(seat)
             else:
@@ -188,11 +208,12 @@ class Listener:
         self._reconnect()
         if not (line := self.line):
             raise Unreachable(self._last_outage)
-        launcher = self._launcher(line, config)
+        launcher, folder = self._launcher(line, config), mirror_folder(config, location)
         changes = declare(line, location.host, self.config, config)
         line.call("set_host_down", location.host, False)
         self.config, self.dispatcher.seats, self.sessions.launcher = config, config.seats, launcher
         location.record()
+        self._mirror_to(folder)
         self._catch_up(line)
         log.info("applied the file: %s", "; ".join(changes) or "nothing changed")
         return changes

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 import psycopg
 
+from wakebus.board import Board
 from wakebus.control import Control
 from wakebus.database import Connection, translated_errors
 from wakebus.errors import Refused
@@ -34,6 +35,7 @@ class Bus(Queues):
         self.link = link
         self.session = Session(link)
         self.control = Control(link)
+        self.board = Board(link)
 
     @classmethod
     def connect(
@@ -83,18 +85,20 @@ class Bus(Queues):
         deadline: Duration | None = None,
         remind_after: Duration | None = None,
         cause: int | None = None,
+        produces: str | None = None,
         connection: psycopg.Connection[Any] | None = None,
     ) -> Sent:
         """Sends mail to one seat.
 
         A second send with the same `key` returns the first. `cause` is the request that this one
-        serves, by default what the seat read last. With `connection`, the send is part of that
+        serves, by default what the seat read last. `produces` is a key of the board, which then
+        counts as promised by the recipient. With `connection`, the send is part of that
         connection's transaction.
         """
         is_alone = connection is None and not self.link.in_transaction
         [row] = self.link.call(
             *("send", to, checked_body(body), kind, key),
-            *(as_timedelta(deadline), as_timedelta(remind_after), cause, is_alone),
+            *(as_timedelta(deadline), as_timedelta(remind_after), cause, is_alone, produces),
             on=connection,
         )
         return Sent(*row)

@@ -51,10 +51,10 @@ class Doorbell:
                     "transaction mode, such as PgBouncer, does that. Set listen_database in "
                     "wakebus.yaml to a direct or session-mode URL of the same database."
                 )
-            self._receive()
+            self.receive()
         self._heard.remove(nonce)
 
-    def _receive(self) -> None:
+    def receive(self) -> None:
         raw = self.connection.pgconn
         with translated_errors():
             raw.consume_input()
@@ -63,7 +63,7 @@ class Doorbell:
 
     def take(self) -> list[str]:
         """The payloads that have arrived. Does not block."""
-        self._receive()
+        self.receive()
         heard, self._heard = self._heard, []
         return heard
 

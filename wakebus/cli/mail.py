@@ -60,6 +60,7 @@ def _echo_answer(get_answer: Callable[[], Mail], result: dict[str, Any], as_json
 @duration_option("--deadline", "Fail the request if it is unanswered after this long.")
 @duration_option("--remind-after", "Send its one reminder after this long.")
 @click.option("--for", "cause", type=MAIL_ID, metavar="ID", help="The request that this serves.")
+@click.option("--produces", metavar="KEY", help="A key of the board that SEAT is to write.")
 @key_option
 @json_option
 @with_bus

@@ -21,6 +21,16 @@ def check_name(name: str, what: str) -> None:
         )
 
 
+def _check_watched(key: str) -> None:
+    if len(key.removesuffix(".error")) > 200 or not re.fullmatch(
+        r"\w[\w.-]*(/\w[\w.-]*)*", key, re.ASCII
+    ):
+        raise ValueError(
+            f"watch: {key[:80]!r} cannot be a key. Use up to 200 letters, digits, dots, dashes "
+            "and underscores, with / between parts. There are no wildcards"
+        )
+
+
 def _check_positive(section: object, *names: str) -> None:
     for name in names:
         value = getattr(section, name)
@@ -56,6 +66,7 @@ class Seat:
     fresh_when_done: bool = False
     remind_after: timedelta | None = None
     wake_limit: tuple[WakeLimit, ...] | None = None
+    watch: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         kinds = [kind for kind in ("human", "engine", "command") if getattr(self, kind)]
@@ -84,6 +95,8 @@ class Seat:
         for name in self.env:
             if not re.fullmatch(r"(?!CW_)[^=\0]+", name):
                 raise ValueError(f"env: {name!r} cannot be set here. Take it out")
+        for key in self.watch:
+            _check_watched(key)
         if len(self.role) > 500:
             raise ValueError("role is over the limit of 500 characters. Shorten it")
         _check_positive(self, "remind_after")

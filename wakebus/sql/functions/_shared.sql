@@ -39,10 +39,15 @@ BEGIN
 END $$;
 
 -- The doorbell. It is public and untrusted, so it only says where to look:
--- 'mail' for a seat, a seat's 'clock' alone, or a host's 'sessions'.
+-- 'mail' for a seat, a seat's 'clock' alone, a host's 'sessions', or a key of the 'board'.
 CREATE FUNCTION ring(p_what text, p_host text, p_seat text) RETURNS void LANGUAGE sql AS $$
     SELECT pg_notify('agent_org_bus', p_what || ' ' || coalesce(p_host, '*') || ' ' || p_seat)
 $$;
+
+CREATE FUNCTION ring_clock(p_seat text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM ring('clock', host, name) FROM seat WHERE name = p_seat;
+END $$;
 
 CREATE FUNCTION lock_seat(p_name text) RETURNS seat LANGUAGE plpgsql AS $$
 DECLARE
@@ -85,7 +90,9 @@ CREATE FUNCTION is_parked(s seat) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SEL
 CREATE FUNCTION is_waiting(p_seat text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM agent_org_handoff WHERE sender = p_seat AND is_open)
-        OR EXISTS (SELECT FROM agent_org_handoff WHERE recipient = p_seat AND wake_at IS NOT NULL);
+        OR EXISTS (SELECT FROM agent_org_handoff WHERE recipient = p_seat AND wake_at IS NOT NULL)
+        OR EXISTS (SELECT FROM board_watch w JOIN board_promise p USING (key)
+                   WHERE w.seat = p_seat AND p.seat <> p_seat);
 END $$;
 
 CREATE FUNCTION reminder_clock(s seat) RETURNS timestamptz LANGUAGE sql AS $$

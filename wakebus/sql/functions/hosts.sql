@@ -1,7 +1,12 @@
 -- A host's listener: starting, staying alive, declaring its seats and stopping.
 
+-- Two missed heartbeats.
+CREATE FUNCTION host_silence_limit() RETURNS interval LANGUAGE sql IMMUTABLE AS $$
+    SELECT interval '100 seconds'
+$$;
+
 CREATE FUNCTION is_listening(h host) RETURNS boolean LANGUAGE sql AS $$
-    SELECT h.heartbeat_at > clock_timestamp() - interval '100 seconds'
+    SELECT h.heartbeat_at > clock_timestamp() - host_silence_limit()
         AND is_held(listener_locks(), h.run::integer)
 $$;
 
@@ -47,6 +52,7 @@ BEGIN
             UNION SELECT recipient FROM agent_org_handoff WHERE unread AND NOT quiet
             UNION SELECT recipient FROM agent_org_handoff WHERE is_open
             UNION SELECT recipient FROM agent_org_handoff WHERE wake_at IS NOT NULL
+            UNION SELECT seat FROM board_promise
             UNION SELECT name FROM seat WHERE queued_at IS NOT NULL OR clock_stopped_at IS NOT NULL));
 END $$;
 
@@ -78,6 +84,7 @@ BEGIN
     UPDATE host SET heartbeat_at = now() WHERE name = p_host;
     UPDATE session SET heartbeat_at = now() WHERE id = ANY (ARRAY(
         SELECT id FROM session WHERE id = ANY (p_sessions) FOR NO KEY UPDATE SKIP LOCKED));
+    PERFORM break_promises_of_lost_hosts();
     RETURN QUERY
         SELECT name FROM seat WHERE coalesce(host, p_host) = p_host
             AND name = ANY (ARRAY(SELECT recipient FROM agent_org_handoff WHERE NOT seen));
@@ -149,4 +156,5 @@ BEGIN
             RETURN NEXT v_name;
         END IF;
     END LOOP;
+    PERFORM declare_watches(p_host, p_seats);
 END $$;

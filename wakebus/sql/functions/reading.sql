@@ -24,13 +24,14 @@ BEGIN
         SET unread = false, read_at = clock_timestamp(),
             wake_at = CASE WHEN is_open THEN wake_at END
         WHERE id = ANY (p_ids) AND unread IS TRUE AND recipient = who.seat
-        RETURNING id, depth, quiet,
+        RETURNING id, depth, quiet, kind = 'report' AND NOT quiet AND sender <> 'wakebus' AS afresh,
             kind IN ('answer', 'failure') OR NOT quiet AND kind <> 'report' AS waking,
             CASE WHEN kind IN ('request', 'decision') THEN ARRAY[id] ELSE causes END AS causes
     )
     SELECT array_agg(id) FILTER (WHERE waking) AS waking,
         bool_or(NOT quiet) AS heeded,
-        (array_agg(depth ORDER BY id DESC) FILTER (WHERE waking))[1] AS depth,
+        (array_agg(depth ORDER BY id DESC) FILTER (WHERE waking AND depth >= 0 OR afresh))[1] AS depth,
+        bool_or(waking AND depth >= 0) AS has_level,
         (SELECT array_agg(DISTINCT cause) FROM taken, unnest(causes) AS cause WHERE waking) AS causes
     INTO batch FROM taken;
     IF batch.waking IS NULL AND batch.heeded IS NOT TRUE THEN
@@ -43,7 +44,7 @@ BEGIN
     WHERE id = who.session;
     UPDATE seat
     SET depth = coalesce(batch.depth, depth),
-        causes = CASE WHEN batch.waking IS NULL THEN causes ELSE batch.causes END,
+        causes = CASE WHEN batch.has_level THEN batch.causes ELSE causes END,
         news = news AND EXISTS (
             SELECT FROM agent_org_handoff WHERE recipient = who.seat AND unread AND NOT quiet)
     WHERE name = who.seat RETURNING * INTO s;

@@ -60,6 +60,10 @@ BEGIN
         PERFORM ring('mail', host, name) FROM seat WHERE name = m.recipient;
     END IF;
 
+    IF m.produces IS NOT NULL THEN
+        PERFORM close_promise(m, p_outcome, p_body);
+    END IF;
+
     IF p_body IS NULL AND p_outcome = 'cancelled' THEN
         PERFORM ring('mail', host, name) FROM seat WHERE name = m.sender;
         RETURN NULL;

@@ -33,7 +33,7 @@ BEGIN
         RETURN NEW;
     END IF;
 
-    SELECT host, retired INTO reader FROM seat WHERE name = NEW.recipient;
+    SELECT host, retired, human INTO reader FROM seat WHERE name = NEW.recipient;
     IF NOT FOUND THEN
         PERFORM refuse_unknown_seat(NEW.recipient);
     ELSIF reader.retired AND NEW.reply_to IS NULL THEN
@@ -45,7 +45,8 @@ BEGIN
     ELSIF is_request THEN
         NEW.depth := author.depth + 1;
         NEW.causes := coalesce(NEW.causes, author.causes);
-        NEW.held := NEW.depth > author.max_depth;
+        -- A person is the way out of a loop, so a question to one is never held.
+        NEW.held := NEW.depth > author.max_depth AND NOT reader.human;
         NEW.unread := NOT NEW.held;
         PERFORM ring('clock', author.host, NEW.sender);
     ELSIF NEW.kind IN ('announcement', 'progress') OR NEW.kind = 'report' AND author.human IS FALSE
@@ -62,7 +63,8 @@ BEGIN
 END $$;
 
 CREATE TRIGGER agent_org_bus BEFORE INSERT ON agent_org_handoff FOR EACH ROW
-    WHEN (NEW.kind IS DISTINCT FROM 'ack' AND NEW.copy_of IS NULL) EXECUTE FUNCTION accept_mail();
+    WHEN (NEW.kind IS DISTINCT FROM 'ack' AND NEW.copy_of IS NULL AND NEW.board_key IS NULL)
+    EXECUTE FUNCTION accept_mail();
 
 -- What the sender should know when no listener can acknowledge its mail.
 CREATE FUNCTION absence_note(p_seat text) RETURNS text LANGUAGE plpgsql AS $$
@@ -80,7 +82,8 @@ END $$;
 CREATE FUNCTION send(
     p_credential text, p_recipient text, p_body text, p_kind text DEFAULT 'request',
     p_key text DEFAULT NULL, p_deadline interval DEFAULT NULL,
-    p_remind_after interval DEFAULT NULL, p_cause bigint DEFAULT NULL, p_alone boolean DEFAULT false
+    p_remind_after interval DEFAULT NULL, p_cause bigint DEFAULT NULL, p_alone boolean DEFAULT false,
+    p_produces text DEFAULT NULL
 ) RETURNS receipt LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     who identity := identify(p_credential);
@@ -92,6 +95,8 @@ BEGIN
     ELSIF p_kind NOT IN ('request', 'decision') AND coalesce(p_deadline, p_remind_after) IS NOT NULL
     THEN
         PERFORM refuse('Only a request or decision can have a deadline or a reminder.');
+    ELSIF p_kind NOT IN ('request', 'decision') AND p_produces IS NOT NULL THEN
+        PERFORM refuse('Only a request or decision can produce a key.');
     ELSIF length(p_key) NOT BETWEEN 1 AND 200 THEN
         PERFORM refuse('An idempotency key has 1 to 200 characters.');
     END IF;
@@ -111,7 +116,9 @@ BEGIN
         PERFORM pg_advisory_xact_lock(hashtextextended(who.seat || ' ' || p_key, 0));
         SELECT * INTO m FROM agent_org_handoff WHERE sender = who.seat AND idempotency_key = p_key;
         IF FOUND THEN
-            IF (m.recipient, m.kind, m.body) IS DISTINCT FROM (p_recipient, p_kind, p_body) THEN
+            IF (m.recipient, m.kind, m.body, m.produces)
+                IS DISTINCT FROM (p_recipient, p_kind, p_body, p_produces)
+            THEN
                 PERFORM refuse('That key already sent the different mail %s. Use a new key.',
                                m.id::text);
             END IF;
@@ -120,11 +127,15 @@ BEGIN
     END IF;
 
     INSERT INTO agent_org_handoff (
-        sender, recipient, kind, body, idempotency_key, session, deadline, remind_after, causes)
+        sender, recipient, kind, body, idempotency_key, session, deadline, remind_after, causes,
+        produces)
     VALUES (
         who.seat, p_recipient, p_kind, p_body, p_key, who.session, clock_timestamp() + p_deadline,
-        p_remind_after, CASE WHEN p_cause IS NOT NULL THEN ARRAY[p_cause] END)
+        p_remind_after, CASE WHEN p_cause IS NOT NULL THEN ARRAY[p_cause] END, p_produces)
     RETURNING id, recipient INTO m.id, m.recipient;
+    IF p_produces IS NOT NULL THEN
+        PERFORM promise_for_request(m.id, m.recipient, p_produces);
+    END IF;
     RETURN (m.id, p_kind, m.recipient, false, absence_note(m.recipient));
 END $$;
 
@@ -159,6 +170,9 @@ BEGIN
     ELSE
         sent.kind := 'answer';
         sent.id := close_request(m, 'answered', who.seat, p_body, who.session);
+        IF m.produces IS NOT NULL AND who.seat = ANY (promisers(m.produces)) THEN
+            sent.note := format('You have yet to write the key %s.', m.produces);
+        END IF;
         RETURN sent;
     END IF;
 
@@ -167,7 +181,7 @@ BEGIN
             PERFORM refuse('--wake-in needs an open request to you, and %s is not one.', p_id::text);
         END IF;
         UPDATE agent_org_handoff SET wake_at = clock_timestamp() + p_wake_in WHERE id = p_id;
-        PERFORM ring('clock', host, name) FROM seat WHERE name = who.seat;
+        PERFORM ring_clock(who.seat);
     END IF;
     INSERT INTO agent_org_handoff (sender, recipient, kind, body, reply_to, session, quiet)
     VALUES (who.seat, sent.recipient, sent.kind, p_body, p_id, who.session,

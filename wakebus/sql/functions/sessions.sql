@@ -100,6 +100,9 @@ BEGIN
         retry_at = clock_timestamp() + CASE tries WHEN 0 THEN '1 second' WHEN 1 THEN '2 seconds'
             ELSE least(interval '5 seconds' * 2 ^ least(tries - 2, 10), '30 minutes') END
     WHERE name = s.name RETURNING * INTO s;
+    IF is_parked(s) AND NOT s.human THEN
+        PERFORM break_promises(s.name, format('It is parked: %s.', p_trouble), true);
+    END IF;
     IF is_parked(s) AND NOT was_parked THEN
         PERFORM tell_askers(s.name, format(
             '%s is parked after %s tries: %s. Your request stays open and is tried again. %s',
@@ -149,8 +152,9 @@ BEGIN
                                       WHEN 'retired' THEN 'was retired' ELSE how END;
             PERFORM fail_request(m, format('%s %s. %s', s.name, how, where_is_log(s.name)))
             FROM agent_org_handoff m WHERE recipient = s.name AND is_open AND NOT unread AND NOT held;
+            PERFORM break_promises(s.name, format('It %s.', how));
         END IF;
     END IF;
-    -- A clean exit with requests unanswered is for the timers: see settle_debts.
+    -- A clean exit with requests unanswered or promises unkept is for the timers: see settle_debts.
     PERFORM ring('mail', s.host, s.name);
 END $$;

@@ -49,6 +49,7 @@ BEGIN
             PERFORM remind(m);
         END IF;
     END LOOP;
+    PERFORM break_promises(s.name, 'Its session ended.');
     IF s.fresh_when_done AND s.conversation IS NOT NULL THEN
         UPDATE seat SET conversation = NULL WHERE name = s.name
             AND NOT EXISTS (SELECT FROM agent_org_handoff WHERE recipient = s.name AND is_open);
@@ -79,6 +80,7 @@ BEGIN
     IF s.retired THEN
         PERFORM fail_request(m, format('the seat %s was retired.', s.name))
         FROM agent_org_handoff m WHERE recipient = s.name AND is_open;
+        PERFORM break_promises(s.name, 'It was retired.');
     END IF;
 
     -- In this order: an answer that lands between the two is then seen by the second.
@@ -106,6 +108,8 @@ BEGIN
         AND NOT has_waking_mail(s.name)
     THEN
         PERFORM settle_debts(s);
+    ELSIF waiting AND (live.id IS NULL OR NOT live.busy OR is_blocked(s.name)) THEN
+        PERFORM report_deadlock(s.name);
     END IF;
 
     RETURN least(

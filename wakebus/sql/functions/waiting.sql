@@ -65,6 +65,8 @@ DECLARE
 BEGIN
     SELECT * INTO m FROM agent_org_handoff WHERE id = p_id AND sender = who.seat;
     IF m.outcome IS NULL THEN
+        PERFORM refuse('%s', body) FROM agent_org_handoff
+        WHERE reply_to = p_id AND kind = 'alert' AND recipient = who.seat AND unread;
         RETURN;
     END IF;
     who := identify_and_lock(p_credential);

@@ -142,8 +142,9 @@ CREATE TABLE agent_org_handoff (
     unread boolean NOT NULL DEFAULT true,
     read_at timestamptz,
     wake_at timestamptz,                      -- a --wake-in, or when an awaited answer starts waking
-    depth integer NOT NULL DEFAULT 0,
+    depth integer DEFAULT 0,                  -- null: reading it leaves the reader's level alone
     causes bigint[],                          -- the requests that led to it
+    board_key text,                           -- the key whose write this reports
 
     -- For a request or decision.
     acked_at timestamptz,
@@ -152,6 +153,7 @@ CREATE TABLE agent_org_handoff (
     remind_at timestamptz,                    -- on the recipient's reminder clock
     reminded boolean NOT NULL DEFAULT false,
     deadline timestamptz,
+    produces text,                            -- the key that its recipient is to write
     outcome text,                             -- answered, failed or cancelled
     closed_at timestamptz,
     is_open boolean GENERATED ALWAYS AS (kind IN ('request', 'decision') AND outcome IS NULL) STORED
