@@ -12,7 +12,7 @@ from wakebus.home import Home
 from wakebus.queues import QueueInfo
 
 from .heartbeat import SCHEDULED_LEASE
-from .overview import Overview, overview
+from .overview import OpenIncident, Overview, overview
 from .results import DATABASE, utc_now
 from .text import duration
 
@@ -77,7 +77,7 @@ class Status(Struct):
         seats = [SeatStatus._make((*r, *tokens.get(r[0], (0, 0)))) for r in call("report_seats")]
         hosts = [HostStatus(*row) for row in call("report_hosts")]
         requests = call("report_requests", most_requests)
-        self.queues, self.seats, self.hosts = [], seats, hosts  # TEMP bus.queues()
+        self.queues, self.seats, self.hosts = bus.queues(), seats, hosts
         self.requests = [MailLine.from_json(row[3]) for row in requests]
         if requests:
             self.open_requests, self.held_requests, self.oldest_request_age, _ = requests[0]
@@ -119,12 +119,14 @@ class Status(Struct):
         view = self.supervisor
         if self.supervisor_error:
             return Verdict("warning", "The checks cannot be read", self.supervisor_error)
-        if view and view.incidents:
-            more = len(view.incidents) - 1
-            return Verdict("bad", view.incidents[0].title + f" (and {more} more)" * bool(more))
+        if view and (faults := [it for it in view.incidents if not is_debt(it)]):
+            more = len(faults) - 1
+            return Verdict("bad", faults[0].title + f" (and {more} more)" * bool(more))
         if view and (silence := supervisor_silence(view)):
             headline = "Listening, but nothing checks that waking works"
             return Verdict("warning", headline, f"{silence}. Run: cw up")
+        if view and view.incidents:
+            return Verdict("warning", view.incidents[0].title, view.incidents[0].mend)
         if view and (unwell := [it for it in view.checks if it.status in ("failing", "unknown")]):
             first = unwell[0]
             return Verdict("warning", f"The check {first.name} is {first.status}", first.note)
@@ -139,6 +141,11 @@ class Status(Struct):
         if not passes:
             return Verdict("good", "Listening")
         return Verdict("good", "Working", f"A canary passed {age_of(max(passes))} ago.")
+
+
+def is_debt(incident: OpenIncident) -> bool:
+    """Such an incident lasts for days, while the bus works."""
+    return incident.key.startswith("hotfix:")
 
 
 def age_of(moment: datetime) -> str:

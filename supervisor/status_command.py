@@ -122,7 +122,8 @@ def _text(status: Status, rows: int | None) -> str:
     lines = [f"{coloured(printable(headline) + '.', tone, bold=True)} {printable(advice)}".strip()]
     if not status.database_error:
         lines += _bus_lines(status, rows)
-    if status.supervisor:
+    # A supervisor that has not run since `cw down` still takes the bus for stopped.
+    if status.supervisor and not (status.supervisor.stopped and status.listeners):
         lines += _supervisor_lines(status.supervisor)
     return "\n".join(lines)
 

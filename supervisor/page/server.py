@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from wakebus.errors import Refused, Unreachable
 
@@ -61,7 +61,7 @@ class Dashboard(ThreadingHTTPServer):
             return self._health()
         if path == "/metrics":
             metrics = generate_latest(Metrics(self.snapshots.latest()))
-            return HTTPStatus.OK, CONTENT_TYPE_PLAIN_0_0_4, metrics
+            return HTTPStatus.OK, CONTENT_TYPE_LATEST, metrics
         if path in _ASSETS:
             asset = files("wakebus.supervisor.page") / "templates" / path[1:]
             return HTTPStatus.OK, _ASSETS[path], asset.read_bytes()

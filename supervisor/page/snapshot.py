@@ -18,9 +18,11 @@ from .health import CanaryRun, Runs, canary_trouble
 
 FRESH_SECONDS = 1
 ROWS = 50
-RECENT_MAIL = 12
+RECENT_MAIL = 8
 CANARY_RUNS = 48
 WAKES = 200
+
+_GRAVITY = ["good", "warning", "bad"]
 
 
 class Wake(NamedTuple):
@@ -41,7 +43,7 @@ class Snapshot(NamedTuple):
     def verdict(self) -> Verdict:
         """An incident explains more than the canary that it fails."""
         verdict = self.status.verdict()
-        return self.trouble if self.trouble and verdict.tone == "good" else verdict
+        return max(verdict, self.trouble or verdict, key=lambda it: _GRAVITY.index(it.tone))
 
 
 def _read(location: Location, canaries: Canaries) -> Snapshot:

@@ -29,7 +29,7 @@ COMMANDS = {
         "dashboard": ("supervisor.page.command:dashboard", "Serve that as a page, with metrics."),
         "logs": ("cli.logs:logs", "Follow a session's output."),
         "history": ("cli.history:history", "List and search past mail."),
-        "doctor": ("supervisor.doctor:doctor", "Check the set-up, and say how to mend it."),
+        "doctor": ("supervisor.doctor.command:doctor", "Check the set-up, and say what to mend."),
     },
     "Mail": {
         "handoff": ("cli.mail:handoff", "Send a request, decision or report to a seat."),

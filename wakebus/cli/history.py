@@ -46,7 +46,7 @@ def _filters(command: Callable[..., None]) -> Callable[..., None]:
 def _list(bus: Bus, text: str | None, limit: int, as_json: bool, **filters: Any) -> None:
     if text and len(text) > LONGEST_SEARCH:
         raise BadUsage(f"Search for at most {LONGEST_SEARCH} characters.")
-    with progress("Searching") as tell:
+    with progress("Searching") as tell, bus.link.connection.unhurried():
         found = search(
             bus.link, text, limit=limit + 1, on_step=lambda at: tell(f"Searching #{at}"), **filters
         )

@@ -62,9 +62,10 @@ def install(manager: str, scheduled: bool, variables: tuple[str, ...]) -> None:
     """
     lifecycle.refuse_inside_session()
     config, location = load_config()
+    installed = installing.plan(location, manager, scheduled=scheduled, variables=variables)
     # Whatever is wrong with the file or the database shows before anything is stopped.
     lifecycle.up(config, location, lambda _: None, monitor=False, restart=False)
-    installed = installing.install(location, manager, scheduled=scheduled, variables=variables)
+    installing.install(location.home, installed)
     for path in installed.files:
         click.echo(f"Wrote {path}")
     saved = ", ".join(sorted(installed.environment))

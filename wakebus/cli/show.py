@@ -11,7 +11,7 @@ from wakebus.timeline import Step, timeline
 
 
 def _row(step: Step) -> tuple[str, ...]:
-    if not step.reply:
+    if not step.reply or step.reply.text is None:
         return step.delay, step.event, "", ""
     return step.delay, step.event, f"#{step.reply.id}", f"| {step.reply.summary(SUMMARY_WIDTH)}"
 

@@ -39,10 +39,10 @@ def keys_left_out(installed: Installation) -> list[str]:
     return sorted(filter(_ENGINE_KEY.fullmatch, os.environ.keys() - installed.environment.keys()))
 
 
-def install(
+def plan(
     location: Location, manager_name: str, *, scheduled: bool, variables: Iterable[str]
 ) -> Installation:
-    """Stops the daemons and writes the units. Sessions and the database go on."""
+    """Changes nothing. Refuses if a file is in the way, or the manager is out of reach."""
     home, before = location.home, Installation.of(location.home)
     manager = MANAGERS[manager_name](home, scheduled)
     files = {str(path): text for path, text in manager.files().items()}
@@ -54,16 +54,18 @@ def install(
                 f"{name} is not as `cw service install` wrote it for this bus, so nothing was "
                 "changed. Move it away, and keep settings of your own in a drop-in."
             )
-    manager.reload()  # Without a manager to take over, the bus is left running as it is.
+    manager.reload()
+    return Installation(manager_name, scheduled, environment, files)
 
+
+def install(home: Home, planned: Installation) -> None:
+    """Stops the daemons and writes the units. Sessions and the database go on."""
     uninstall(home)
-    for name, text in files.items():
+    for name, text in planned.files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
-    installed = Installation(manager_name, scheduled, environment, files)
-    installed.save(home)
-    manager.reload()
-    return installed
+    planned.save(home)
+    planned.manager(home).reload()
 
 
 def uninstall(home: Home) -> list[str]:

@@ -6,6 +6,7 @@ import plistlib
 import re
 import shlex
 import subprocess
+import time
 from abc import ABC, abstractmethod
 from importlib.resources import files
 from pathlib import Path
@@ -149,6 +150,12 @@ class Launchd(Manager):
         _run("launchctl", "disable", self._target(daemon))
         if not self._print(daemon).returncode:
             _run("launchctl", "bootout", self._target(daemon))
+        # bootout returns before the job has gone, and until then it cannot be loaded again.
+        deadline = time.monotonic() + 30
+        while not self._print(daemon).returncode:
+            if time.monotonic() > deadline:
+                raise Unreachable(f"launchd has not unloaded {self._label(daemon)}.")
+            time.sleep(0.1)
 
     def has_failed(self, daemon: str) -> bool:
         job = self._print(daemon).stdout

@@ -17,8 +17,23 @@ from wakebus.location import load_config
 from wakebus.services import Installation
 from wakebus.text import printable
 
-from .examinations import EXAMINATIONS, Finding, Patient
-from .text import redact
+from ..text import redact
+from . import of_database, of_host
+from .patient import Finding, Patient
+
+# Each one's name is the area of its findings.
+EXAMINATIONS = [
+    of_host.config,
+    of_database.database,
+    of_database.pooler,
+    of_database.schema,
+    of_database.transactions,
+    of_host.listeners,
+    of_host.supervisor,
+    of_host.engines,
+    of_host.alerts,
+    of_host.gate,
+]
 
 
 def _examine(round_trip: bool) -> Iterator[tuple[str, Finding]]:
@@ -29,13 +44,15 @@ def _examine(round_trip: bool) -> Iterator[tuple[str, Finding]]:
             os.environ.pop("CW_GITHUB_TOKEN", None)
             os.environ.pop("GITHUB_TOKEN", None)
             os.environ.update(installed.environment)
+            config, location = load_config()
     except BadUsage as error:
         path = find_config()
         mend = f"$EDITOR {shlex.quote(str(path))}" if path and path.exists() else "cw init"
         yield "config", Finding("error", str(error), mend)
         return
     patient = Patient(config, location, round_trip)
-    for area, examination in EXAMINATIONS.items():
+    for examination in EXAMINATIONS:
+        area = examination.__name__
         with progress(f"Checking: {area}"):
             findings = patient.undergo(examination)
         for finding in findings:

@@ -1,0 +1,1 @@
+"""What other systems call: a git server hook, GitHub workflows and service units."""

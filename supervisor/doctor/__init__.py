@@ -1,0 +1,1 @@
+"""`cw doctor`: examinations of this host's set-up, which change nothing."""
