@@ -75,7 +75,7 @@ class Dispatcher:
     ) -> list[tuple[Any, ...]]:
         """A seat whose step raises is postponed alone, so that it cannot block the others."""
         try:
-            return line.call(function, self.host, self.run, names)
+            return line.call(function, self.host, self.run, " ".join(names))
         except WakebusError as error:
             if line.connection.closed or isinstance(error, Replaced):
                 raise

@@ -82,7 +82,7 @@ class Trial:
         """Sends a request, whose stages then share one grace."""
         self.open_asker()
         self._deadline = time.monotonic() + self.grace.total_seconds()
-        mail = to or self.seat, body, "request", None, None, remind_after
+        mail = to or self.seat, body, "request", False, None, None, remind_after
         with stage("send"):
             return int(self.database.value("send", f"as:{self.asker}", *mail))
 

@@ -11,7 +11,7 @@ import psycopg
 from wakebus.board import Board
 from wakebus.control import Control
 from wakebus.database import Connection, translated_errors
-from wakebus.errors import Refused
+from wakebus.errors import Refused, Unreachable
 from wakebus.link import Link
 from wakebus.location import database_urls
 from wakebus.queues import Queues
@@ -96,10 +96,11 @@ class Bus(Queues):
         connection's transaction.
         """
         is_alone = connection is None and not self.link.in_transaction
+        options = key, as_timedelta(deadline), as_timedelta(remind_after), cause, produces
+        # Each argument costs time, and most sends have none of these.
+        given = options if any(option is not None for option in options) else ()
         [row] = self.link.call(
-            *("send", to, checked_body(body), kind, key),
-            *(as_timedelta(deadline), as_timedelta(remind_after), cause, is_alone, produces),
-            on=connection,
+            "send", to, checked_body(body), kind, is_alone, *given, on=connection
         )
         return Sent(*row)
 
@@ -111,7 +112,8 @@ class Bus(Queues):
         connection: psycopg.Connection[Any] | None = None,
     ) -> Sent:
         """Leaves mail in every other seat's inbox, and wakes none."""
-        [row] = self.link.call("send", "*", checked_body(body), "announcement", key, on=connection)
+        arguments = "*", checked_body(body), "announcement", False, key
+        [row] = self.link.call("send", *arguments, on=connection)
         return Sent(*row)
 
     def reply(
@@ -158,7 +160,17 @@ class Bus(Queues):
         self, limit: int = PAGE_LIMIT, *, max_bytes: int = PAGE_BYTES, peek: bool = False
     ) -> list[Mail]:
         """One page of unread mail, oldest first, marked read unless `peek` is set."""
-        return [Mail(*row) for row in self.link.call("inbox", limit, max_bytes, peek)]
+        # Fetched first and marked second, so that a lost connection can only repeat mail.
+        while page := [Mail(*row) for row in self.link.call("inbox", limit, max_bytes, True)]:
+            if peek:
+                return page
+            try:
+                taken = set(self.link.value("take_mail", [mail.id for mail in page]))
+            except Unreachable:
+                return page
+            if taken:  # else another reader was quicker
+                return [mail for mail in page if mail.id in taken]
+        return []
 
     def has_unread(self) -> bool:
         return bool(self.link.value("has_unread"))

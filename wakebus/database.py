@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -35,6 +36,11 @@ class Connection(psycopg.Connection[TupleRow]):
     """Gives up on a frozen server, which no keepalive would notice."""
 
     patience: float | None = 20
+
+    @cached_property
+    def idle_cursors(self) -> dict[str, psycopg.Cursor[TupleRow]]:
+        """By statement. A cursor that repeats its statement skips looking up its adapters."""
+        return {}
 
     def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
         try:

@@ -25,13 +25,18 @@ def _statement(function: str, arguments: int) -> str:
 def call(
     connection: psycopg.Connection[Any], function: str, arguments: Sequence[object]
 ) -> list[tuple[Any, ...]]:
+    statement = _statement(function, len(arguments))
+    idle = connection.idle_cursors if isinstance(connection, Connection) else {}
     try:
-        cursor = psycopg.Cursor(connection, row_factory=tuple_row)
-        return cursor.execute(_statement(function, len(arguments)), arguments).fetchall()
+        # Taken out while in use, so that threads never share one.
+        cursor = idle.pop(statement, None) or psycopg.Cursor(connection, row_factory=tuple_row)
+        rows = cursor.execute(statement, arguments).fetchall()
     except psycopg.Error as error:
         raise translate(error) from None
     except UnicodeEncodeError:
         raise Refused("An argument is not UTF-8 text.") from None
+    idle[statement] = cursor
+    return rows
 
 
 def _session_above(processes: list[list[Any]]) -> int | None:
@@ -45,6 +50,7 @@ class Link:
     def __init__(self, url: str, listen_url: str, token: str | None, human: str | None) -> None:
         self.url = url
         self.listen_url = listen_url
+        self.in_transaction = False
         self.credential = token or f"as:{human or 'operator'}"
         self._connection = connect(url)
         try:
@@ -92,8 +98,6 @@ class Link:
             self._connection = connect(self.url)
             self._connection.prepare_threshold = old.prepare_threshold
         return self._connection
-
-    in_transaction = False
 
     def call(
         self, function: str, *arguments: object, on: psycopg.Connection[Any] | None = None

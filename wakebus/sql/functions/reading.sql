@@ -59,7 +59,8 @@ CREATE FUNCTION inbox(
     p_peek boolean DEFAULT false
 ) RETURNS SETOF mail LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
-    who identity := identify_and_lock(p_credential);
+    who identity := CASE WHEN p_peek THEN identify(p_credential)
+                         ELSE identify_and_lock(p_credential) END;
     page bigint[];
 BEGIN
     IF (p_limit BETWEEN 1 AND 1000 AND p_bytes BETWEEN 1 AND 16777216) IS NOT TRUE THEN
@@ -77,9 +78,24 @@ BEGIN
 
     RETURN QUERY SELECT shown.* FROM agent_org_handoff m, as_mail(m) AS shown
         WHERE m.id = ANY (page) ORDER BY m.id;
-    IF NOT p_peek AND page IS NOT NULL THEN
+    IF page IS NULL THEN
+        PERFORM note_activity(who);
+    ELSIF NOT p_peek THEN
         PERFORM mark_read(who, page);
     END IF;
+END $$;
+
+-- The receipt for mail that was peeked at. Returns the ids of those that were still unread.
+CREATE FUNCTION take_mail(p_credential text, p_ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+    who identity := identify_and_lock(p_credential);
+    taken bigint[] := ARRAY(
+        SELECT id FROM agent_org_handoff
+        WHERE id = ANY (p_ids) AND unread IS TRUE AND recipient = who.seat);
+BEGIN
+    PERFORM mark_read(who, taken);
+    RETURN taken;
 END $$;
 
 CREATE FUNCTION has_unread(p_credential text) RETURNS boolean

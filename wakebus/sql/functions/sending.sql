@@ -81,9 +81,8 @@ END $$;
 -- p_alone says that the send is its own transaction, and so may lock the session's row.
 CREATE FUNCTION send(
     p_credential text, p_recipient text, p_body text, p_kind text DEFAULT 'request',
-    p_key text DEFAULT NULL, p_deadline interval DEFAULT NULL,
-    p_remind_after interval DEFAULT NULL, p_cause bigint DEFAULT NULL, p_alone boolean DEFAULT false,
-    p_produces text DEFAULT NULL
+    p_alone boolean DEFAULT false, p_key text DEFAULT NULL, p_deadline interval DEFAULT NULL,
+    p_remind_after interval DEFAULT NULL, p_cause bigint DEFAULT NULL, p_produces text DEFAULT NULL
 ) RETURNS receipt LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
     who identity := identify(p_credential);

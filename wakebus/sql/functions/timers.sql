@@ -124,14 +124,14 @@ BEGIN
 END $$;
 
 -- The listener's step after wake_seats: the seconds until each seat next needs it, or null.
-CREATE FUNCTION tick_seats(p_host text, p_run bigint, p_seats text[])
+CREATE FUNCTION tick_seats(p_host text, p_run bigint, p_seats text)
 RETURNS TABLE (seat_name text, due_in double precision)
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     h host := host_of_run(p_host, p_run);
     s seat;
 BEGIN
-    FOREACH seat_name IN ARRAY p_seats LOOP
+    FOREACH seat_name IN ARRAY string_to_array(p_seats, ' ') LOOP
         SELECT * INTO s FROM seat WHERE name = seat_name FOR NO KEY UPDATE SKIP LOCKED;
         IF NOT FOUND THEN
             due_in := (SELECT 0.01 FROM seat WHERE name = seat_name);

@@ -186,33 +186,33 @@ BEGIN
     RETURN act;
 END $$;
 
-CREATE FUNCTION free_places(h host) RETURNS integer LANGUAGE plpgsql AS $$
-DECLARE
-    holders text[] := ARRAY(
-        SELECT seat FROM session
-        WHERE host = h.name AND running AND capped AND (busy IS NOT FALSE OR unheeded > 0));
-BEGIN
-    IF cardinality(holders) = 0 THEN
-        RETURN h.max_sessions;
-    END IF;
-    RETURN h.max_sessions - (SELECT count(*) FROM unnest(holders) AS seat WHERE NOT is_blocked(seat));
-END $$;
-
--- The listener's step for seats whose doorbell rang. Seats that queue for a place go first.
-CREATE FUNCTION wake_seats(p_host text, p_run bigint, p_seats text[]) RETURNS SETOF action
+-- The listener's step for seats whose doorbell rang, named with spaces between. Seats that queue
+-- for a place under the cap go first. Idle and blocked sessions take up no place.
+CREATE FUNCTION wake_seats(p_host text, p_run bigint, p_seats text) RETURNS SETOF action
 LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     h host := host_of_run(p_host, p_run);
-    places integer := free_places(h);
-    queue text[] := ARRAY(
-        SELECT name FROM seat WHERE host = p_host AND queued_at IS NOT NULL
-        ORDER BY queued_at LIMIT greatest(places, 0));
-    reserved integer := cardinality(queue);
+    places integer;
+    queue text[];
+    reserved integer;
+    commit_mode text;  -- an assignment costs less than PERFORM
     v_name text;
     s seat;
     act action;
 BEGIN
-    FOREACH v_name IN ARRAY queue || p_seats LOOP
+    -- The session need not wait for the disk. A crash can only undo the ack and the lease together,
+    -- and whatever anyone does after them waits for them too.
+    commit_mode := set_config('synchronous_commit', 'off', true);
+
+    SELECT free, ARRAY(SELECT name FROM seat WHERE host = p_host AND queued_at IS NOT NULL
+                       ORDER BY queued_at LIMIT greatest(free, 0))
+    INTO places, queue
+    FROM (SELECT h.max_sessions - count(*) AS free FROM session
+          WHERE host = p_host AND running AND capped
+              AND (busy IS NOT FALSE OR unheeded > 0) AND NOT is_blocked(seat)) AS cap;
+    reserved := cardinality(queue);
+
+    FOREACH v_name IN ARRAY queue || string_to_array(p_seats, ' ') LOOP
         -- Skipping a locked seat keeps one slow caller from delaying the others.
         SELECT * INTO s FROM seat WHERE name = v_name FOR NO KEY UPDATE SKIP LOCKED;
         IF NOT FOUND THEN
