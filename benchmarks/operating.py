@@ -15,7 +15,8 @@ RUNS = 5
 OLD_MAIL = """
     SET session_replication_role = replica;
     INSERT INTO wakebus.agent_org_handoff (
-        sender, recipient, kind, body, reply_to, causes, seen, unread, outcome, created_at, closed_at)
+        sender, recipient, kind, body, reply_to, causes, seen, unread, outcome,
+        created_at, closed_at)
     SELECT CASE n % 4 WHEN 1 THEN 'seat0' WHEN 2 THEN 'wakebus' ELSE worker END,
         CASE n % 4 WHEN 1 THEN worker ELSE 'seat0' END,
         (ARRAY['report', 'request', 'ack', 'answer'])[n % 4 + 1],

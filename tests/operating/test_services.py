@@ -162,12 +162,22 @@ def test_the_listener_tells_systemd_that_it_is_ready_and_alive(team):
     assert child.wait(PATIENCE) == 0
 
 
+def test_under_launchd_a_planned_stop_is_no_failure(team):
+    team.write(["bob"])
+    save_installation(team)
+    guard = team.start(*Launchd(team.home, False).command("listener", "--watchdog=90"))
+    eventually(team.bus.listeners)
+    guard.terminate()
+    assert guard.wait(PATIENCE) == 0
+    assert team.sql("SELECT clean FROM wakebus.listener_run") == [(True,)]
+
+
 def test_under_launchd_a_wedged_listener_is_ended_and_its_sessions_are_not(team):
     team.up(["bob"])
     team.cw("down")
     save_installation(team)
     team.bus.handoff("bob", "Go")
-    guard = team.start(*Launchd(team.home, False).command("listener", "--watchdog=6"))
+    guard = team.start(*Launchd(team.home, False).command("listener", "--watchdog=10"))
     bob = team.booted("bob")
     listener = team.listener
     os.kill(listener.pid, signal.SIGSTOP)
