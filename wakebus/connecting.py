@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -104,8 +105,18 @@ def make_launcher(bus: Bus, config: Config, location: Location) -> Launcher:
     return Launcher(location, url)
 
 
+def engine_crashed(status: int) -> bool:
+    """An engine that would not open, or a closed window, must not fail the seat's requests."""
+    return (-status if status < 0 else status - 128) > signal.SIGINT
+
+
 def run_in_foreground(
-    bus: Bus, lease: Lease, launcher: Launcher, argv: list[str], folder: Path | None
+    bus: Bus,
+    lease: Lease,
+    launcher: Launcher,
+    argv: list[str],
+    folder: Path | None,
+    crashed: Callable[[int], bool] = bool,
 ) -> int:
     """Runs the command as the seat, and ends the session with its exit status."""
     bus.close()  # no seat keeps a standing connection
@@ -123,5 +134,9 @@ def run_in_foreground(
     finally:
         lease.note.remove()
         with suppress(Unreachable):  # the listener then reclaims the lease
-            call(bus.link.connection, "end_session", [lease.session, status])
+            call(
+                bus.link.connection,
+                "end_session",
+                [lease.session, status if crashed(status) else 0],
+            )
     return status if status >= 0 else 128 - status

@@ -1,9 +1,10 @@
 """A real engine in a seat, with its own user, model and terminal."""
 
 import subprocess
+from contextlib import suppress
 
 from tests.engines import homes
-from tests.engines.colleague import Colleague
+from tests.engines.colleague import Colleague, Hold, answer
 from tests.engines.model import Model
 from tests.harness.programs import require_program
 from tests.harness.team import BIN, eventually
@@ -44,6 +45,15 @@ class Agent:
     def ask(self, body):
         return self.team.reply(self.send(body), "answer")
 
+    def ask_in_mid_turn(self, body):
+        hold = Hold()
+        self.script.work = lambda mail: [answer(mail), hold]
+        self.send("the long task")
+        hold.wait()
+        late = self.send(body)
+        hold.release()
+        return self.team.reply(late, "answer")
+
     def wait_until(self, state):
         eventually(lambda: self.team.state(self.name) == state)
 
@@ -82,3 +92,14 @@ class Agent:
 
     def press(self, key):
         self.tmux("send-keys", key)
+
+    def submit(self, text, until):
+        """A terminal that is still loading ignores Enter, so it is pressed until it works."""
+        self.type(text)
+
+        def worked():
+            self.press("Enter")
+            with suppress(AssertionError):
+                return eventually(until, timeout=1)
+
+        eventually(worked)

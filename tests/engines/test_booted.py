@@ -44,13 +44,7 @@ def test_mail_boots_it_and_later_mail_resumes_the_conversation(team, agent):
 
 
 def test_mail_sent_in_mid_turn_is_handled_before_it_stops(team, agent):
-    hold = Hold()
-    agent.script.work = lambda mail: [answer(mail), hold]
-    agent.up().send("the long task")
-    hold.wait()
-    late = agent.send("the late task")
-    hold.release()
-    assert team.reply(late, "answer") == "did the late task"
+    assert agent.up().ask_in_mid_turn("the late task") == "did the late task"
     assert team.wakes("builder") == ["boot", "turn"]
     assert agent.model.requests[-1].mentions("the long task")
 
@@ -81,6 +75,8 @@ def test_a_lasting_model_error_in_mid_task_is_a_notice_and_the_work_resumes(team
 
     agent.script.work = lambda mail: [answer(mail)]
     agent.script.error = None
+    if agent.engine != "reasonix":  # One engine is enough to sit out the backoff.
+        team.cw("resume", "builder")
     assert team.reply(request, "answer") == "did the task"
 
 
@@ -163,6 +159,14 @@ def test_an_engine_that_is_killed_at_work_fails_the_request(team, hire):
 def test_an_argument_that_the_engine_rejects_reaches_the_sender(team, hire):
     request = hire("claude", args=["--no-such-option"]).up().send("the task")
     assert "unknown option '--no-such-option'" in team.reply(request, "report")
+
+
+def test_an_emptied_key_leaves_claude_to_its_login_and_a_missing_login_is_a_failure(hire):
+    agent = hire("claude")
+    agent.env["ANTHROPIC_API_KEY"] = ""
+    agent.up().send("the task")
+    assert "Not logged in" in eventually(lambda: agent.session("failure"))
+    assert agent.model.requests == []
 
 
 def test_reset_and_fresh_when_done_leave_the_old_conversation_behind(team, hire):

@@ -144,12 +144,60 @@ def test_leaving_the_terminal_ends_all_that_it_started_and_frees_the_seat(team, 
     if agent.engine == "reasonix":
         agent.press("C-c")
     else:
-        agent.type("/exit")
-        agent.press("Enter")
+        agent.submit("/exit", until=lambda: team.state("builder") == "stopped")
     agent.wait_until("stopped")
     assert agent.session("exit_status") == 0
     eventually(lambda: not any(process.is_alive() for process in started))
     assert not list(team.home.sockets.glob("nudge-*"))
+
+
+@pytest.mark.parametrize("ending", ["bad option", "closed window", "killed"])
+def test_only_a_crash_of_a_persons_engine_fails_the_seats_open_request(team, hire, ending):
+    agent = hire("claude")
+    agent.script.work = lambda mail: [Call("reply", {"id": 1, "body": "later", "wake_in": "1h"})]
+    request = agent.up().send("the task")
+    agent.wait_until("waiting")
+    if ending == "bad option":
+        agent.settings["args"] = ["--no-such-option"]
+        agent.up().open_terminal("cw", "connect", "builder")
+    else:
+        agent.connect()
+        [runner] = psutil.Process(agent.session("pid")).children()
+        if ending == "killed":
+            runner.children()[0].kill()
+        else:
+            agent.tmux("kill-server")
+    eventually(lambda: agent.session("origin = 'connect' AND NOT running"))
+    assert team.bus.show(request)[0].state == ("failed" if ending == "killed" else "open")
+
+
+@pytest.mark.parametrize("engine", ASKS_FIRST)
+def test_wakes_follow_the_person_into_a_new_conversation(team, hire, engine):
+    agent = hire(engine).up()
+    agent.connect()
+    agent.ask("the old task")
+    agent.wait_for_text("That is all.")
+    agent.wait_until("idle")
+    start_anew = "/clear" if engine == "claude" else "/new"
+    agent.submit(start_anew, until=lambda: "That is all." not in agent.screen())
+    agent.wait_for_text(READY[engine])
+    agent.submit("a new subject", until=lambda: "That is all." in agent.screen())
+    agent.ask("the new task")
+    assert agent.model.requests[-1].mentions("a new subject")
+    assert not agent.model.requests[-1].mentions("the old task")
+
+
+def test_a_tighter_sandbox_holds_in_a_codex_conversation_that_began_without_one(team, hire):
+    agent = hire("codex", args=["--sandbox", "danger-full-access"])
+    agent.up().ask("the first task")
+    agent.wait_until("stopped")
+    agent.settings["args"] = ["--sandbox", "read-only"]
+    agent.up().connect()
+    touch = Call("exec_command", {"cmd": "touch escaped"}, on_bus=False)
+    agent.script.work = lambda mail: [touch, answer(mail)]
+    agent.ask("the second task")
+    agent.wait_for_text("touch escaped")
+    assert not (team.project / "escaped").exists()
 
 
 def test_a_nudge_that_claude_ignored_is_repeated(team, hire):

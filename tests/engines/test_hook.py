@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tests.engines import homes
-from tests.engines.colleague import Hold, answer
 
 
 @pytest.fixture
@@ -65,7 +64,7 @@ def test_it_lets_the_agent_stop_whatever_is_wrong(team, ann):
 
 @pytest.mark.parametrize("engine", ["claude", "codex"])
 def test_in_a_command_seat_a_real_engine_obeys_it(team, hire, engine):
-    agent, hold = hire(engine), Hold()
+    agent = hire(engine)
     hooks = json.dumps(
         {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "cw hook stop"}]}]}}
     )
@@ -85,10 +84,5 @@ def test_in_a_command_seat_a_real_engine_obeys_it(team, hire, engine):
         command = ["codex", "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust"]
         command += ["-c", server]
     agent.settings = {"command": command, "env": agent.env}
-    agent.script.work = lambda mail: [answer(mail), hold]
-    agent.up().send("the long task")
-    hold.wait()
-    late = agent.send("the late task")
-    hold.release()
-    assert team.reply(late, "answer") == "did the late task"
+    assert agent.up().ask_in_mid_turn("the late task") == "did the late task"
     assert team.wakes("builder") == ["boot", "turn"]

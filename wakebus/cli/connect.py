@@ -9,7 +9,14 @@ import psutil
 
 from wakebus.bus import Bus
 from wakebus.cli.options import with_bus
-from wakebus.connecting import Lease, agent_above, make_launcher, run_in_foreground, seat_settings
+from wakebus.connecting import (
+    Lease,
+    agent_above,
+    engine_crashed,
+    make_launcher,
+    run_in_foreground,
+    seat_settings,
+)
 from wakebus.errors import BadUsage
 from wakebus.location import load_config, locate
 from wakebus.session_notes import note_above
@@ -48,7 +55,8 @@ def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
         if seat.engine and not (pid or agent) and sys.stdin.isatty():
             lease = Lease(bus, location, seat_name, seat, os.getpid())
             argv = [*launcher.argv(seat), "--interactive"]
-            sys.exit(run_in_foreground(bus, lease, launcher, argv, launcher.folder(seat)))
+            folder = launcher.folder(seat)
+            sys.exit(run_in_foreground(bus, lease, launcher, argv, folder, engine_crashed))
 
         try:
             holder = agent or psutil.Process(pid or os.getppid())

@@ -71,7 +71,7 @@ class Codex(Engine):
     def interactive(self) -> Iterator[Live]:
         from websockets.sync.client import unix_connect
 
-        settings, terminal_args = self._split_args()
+        sandbox, settings, terminal_args = self._split_args()
         path = self.launch.nudge_socket + "c"
         server = ["app-server", "--listen", f"unix://{path}", *settings, *self._wiring()]
 
@@ -81,12 +81,12 @@ class Codex(Engine):
         with claimed(path), serving(self, server, connect) as connection, connection:
             client = AppServer(self, connection)
             conversation = self.launch.conversation
-            if conversation and "result" in client.ask("thread/read", threadId=conversation):
+            if conversation and client.resume(conversation, sandbox):
                 terminal_args += ["resume", conversation]
             with running(self, ["--remote", f"unix://{path}", *terminal_args]) as terminal:
                 yield Live(terminal.wait, client.wake, client.events())
 
-    def _split_args(self) -> tuple[list[str], list[str]]:
+    def _split_args(self) -> tuple[str | None, list[str], list[str]]:
         """A terminal may not set permissions when it resumes on a server, so the server does."""
         parser = options()
         parser.add_argument("-c", "--config", action="append", default=[])
@@ -101,7 +101,7 @@ class Codex(Engine):
             picked.config.append('approval_policy="never"')
         if picked.sandbox:
             picked.config.append(f"sandbox_mode={json.dumps(picked.sandbox)}")
-        return [f"--config={setting}" for setting in picked.config], rest
+        return picked.sandbox, [f"--config={setting}" for setting in picked.config], rest
 
 
 class AppServer:
@@ -115,7 +115,7 @@ class AppServer:
         self._subscribed: set[str] = set()
         self._turn: Turn | None = None
         client = {"name": SERVER, "version": "1"}
-        self.ask("initialize", clientInfo=client, capabilities={"experimentalApi": True})
+        self._ask("initialize", clientInfo=client, capabilities={"experimentalApi": True})
         connection.send(json.dumps({"method": "initialized"}))
 
     def _send(self, method: str, **params: object) -> None:
@@ -123,10 +123,20 @@ class AppServer:
         request = {"id": f"{method} {next(self._ids)}", "method": method, "params": params}
         self._connection.send(json.dumps(request))
 
-    def ask(self, method: str, **params: object) -> Json:
+    def _ask(self, method: str, **params: object) -> Json:
         """Only before the terminal starts: this drops the notifications that come meanwhile."""
         self._send(method, **params)
         return next(message for message in self._messages() if "method" not in message)
+
+    def resume(self, thread: str, sandbox: str | None) -> bool:
+        """Whether it still exists. Resumed by the terminal, it would keep its old sandbox."""
+        if "error" in self._ask(
+            "thread/resume", threadId=thread, sandbox=sandbox, excludeTurns=True
+        ):
+            return False
+        self._subscribed.add(thread)
+        self._send("thread/read", threadId=thread)
+        return True
 
     def _messages(self) -> Iterator[Json]:
         return map(json.loads, self._connection)
@@ -147,7 +157,7 @@ class AppServer:
                 case "thread/status/changed", {"threadId": thread_id, "status": {"type": status}}:
                     if thread_id == self._thread:
                         yield from self._on_status(thread_id, status)
-                    elif status == "active" or (status == "idle" and self._thread is None):
+                    elif status == "active":
                         self._send("thread/read", threadId=thread_id)
                 case "thread/resume", {"thread": thread}:
                     self._subscribed.add(thread["id"])
