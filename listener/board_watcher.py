@@ -17,7 +17,7 @@ _RETRY = 5
 
 
 class BoardWatcher(threading.Thread):
-    """`on_start` is called each time that watching has begun, since changes before it are missed."""
+    """`on_start` is called whenever watching has begun, since earlier changes are missed."""
 
     def __init__(
         self, folder: BoardFolder, on_change: Callable[[str], None], on_start: Callable[[], None]

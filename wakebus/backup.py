@@ -63,7 +63,7 @@ def _write(connection: Connection, archive: zipfile.ZipFile) -> None:
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         connection.execute(_PORTABLE_TEXT)
         [(version,)] = connection.execute("SELECT version FROM wakebus.bus")
-        tables = dict(connection.execute(_TABLES).fetchall())
+        tables: dict[str, list[str]] = dict(connection.execute(_TABLES).fetchall())
         for table, columns in tables.items():
             with (
                 archive.open(table, "w", force_zip64=True) as member,
@@ -71,7 +71,7 @@ def _write(connection: Connection, archive: zipfile.ZipFile) -> None:
             ):
                 for row in rows:
                     member.write(row)
-        sequences = dict(connection.execute(_SEQUENCES).fetchall())
+        sequences: dict[str, int] = dict(connection.execute(_SEQUENCES).fetchall())
     manifest = {"format": _FORMAT, "version": version, "tables": tables, "sequences": sequences}
     archive.writestr(_MANIFEST, json.dumps(manifest))
 

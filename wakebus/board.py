@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wakebus.config.duration import spell_duration
 from wakebus.link import Link
-from wakebus.text import checked_body
+from wakebus.text import checked_body, quoted
 
 
 class Written(NamedTuple):
@@ -53,6 +53,18 @@ class Listed(NamedTuple):
     promised_by: list[str]
     watchers: int
 
+    @property
+    def note(self) -> str:
+        parts = ["no value"]
+        if self.age is not None:
+            age = spell_duration(self.age)
+            parts = [f"version {self.version}, {self.size} bytes, by {self.author} {age} ago"]
+        if self.promised_by:
+            parts.append(f"promised by {', '.join(self.promised_by)}")
+        if self.watchers:
+            parts.append(f"{self.watchers} watching")
+        return "; ".join(parts)
+
 
 class Version(NamedTuple):
     version: int
@@ -60,6 +72,13 @@ class Version(NamedTuple):
     author: str
     written_at: datetime
     age: float
+
+    def describe(self, longest: int | None = None) -> str:
+        header = f"version {self.version} by {self.author}, {spell_duration(self.age)} ago"
+        if self.value is None:
+            return f"{header}, deleted"
+        is_cut = longest is not None and len(self.value) > longest
+        return f"{header}{', its start' * is_cut}\n{quoted(self.value[:longest])}"
 
 
 def value_name(key: str) -> str:

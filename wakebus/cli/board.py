@@ -4,10 +4,9 @@ import sys
 
 import click
 
-from wakebus.board import Listed, Version, Written, value_name
+from wakebus.board import Written, value_name
 from wakebus.bus import Bus
 from wakebus.cli.options import TAKES_TEXT, body_of, echo_json, json_option, with_bus
-from wakebus.config.duration import spell_duration
 from wakebus.errors import Refused
 from wakebus.text import printable, quoted, read_body
 
@@ -78,18 +77,6 @@ def get(bus: Bus, key: str, as_json: bool) -> None:
             click.echo(note, err=True)
 
 
-def _list_line(item: Listed, width: int) -> str:
-    parts = ["no value"]
-    if item.age is not None:
-        age = spell_duration(item.age)
-        parts = [f"version {item.version}, {item.size} bytes, by {item.author} {age} ago"]
-    if item.promised_by:
-        parts.append(f"promised by {', '.join(item.promised_by)}")
-    if item.watchers:
-        parts.append(f"{item.watchers} watching")
-    return f"{item.key:{width}}  {'; '.join(parts)}"
-
-
 @board.command("list")
 @click.argument("prefix", default="")
 @json_option
@@ -106,12 +93,7 @@ def list_(bus: Bus, prefix: str, as_json: bool) -> None:
         echo_json(items)
     else:
         width = min(max((len(item.key) for item in items), default=0), 40)
-        click.echo("\n".join(_list_line(item, width) for item in items) or "No keys.")
-
-
-def _version_text(version: Version) -> str:
-    header = f"version {version.version} by {version.author}, {spell_duration(version.age)} ago"
-    return f"{header}, deleted" if version.value is None else f"{header}\n{quoted(version.value)}"
+        click.echo("\n".join(f"{item.key:{width}}  {item.note}" for item in items) or "No keys.")
 
 
 @board.command()
@@ -131,7 +113,7 @@ def history(bus: Bus, key: str, limit: int, before: int | None, as_json: bool) -
     if as_json:
         echo_json(versions)
     else:
-        click.echo("\n\n".join(map(_version_text, versions)) or "No versions.")
+        click.echo("\n\n".join(version.describe() for version in versions) or "No versions.")
 
 
 @board.command()

@@ -26,5 +26,8 @@ BEGIN
     -- The wake limit still counts those inside its longest window.
     DELETE FROM wake USING seat s WHERE s.name = wake.seat AND wake.at < cutoff
         AND wake.at < now() - coalesce(s.limit_windows[cardinality(s.limit_windows)], '0');
+    -- A mirror tells an edit from a file that is behind by the version that the file last held.
+    DELETE FROM board_version v WHERE NOT latest AND written_at < cutoff
+        AND NOT EXISTS (SELECT FROM board_file f WHERE (f.key, f.version) = (v.key, v.version));
     DELETE FROM listener_run WHERE ended_at < cutoff AND id NOT IN (SELECT run FROM host);
 END $$;
