@@ -76,7 +76,7 @@ def test_a_body_cannot_drive_the_terminal_or_pass_for_a_header(office):
     for command in (["inbox", "--as", "ceo"], ["show", sent.id]):
         lines = office.cw(*command, input=b"").stdout.decode().splitlines()
         assert all(line.isprintable() for line in lines)
-        assert sum(not line.startswith(" ") for line in lines) == 1
+        assert [line.split()[0] for line in lines if line.startswith("#")] == [f"#{sent.id}"]
 
 
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -111,7 +111,8 @@ class Team:
             if closable:
                 closable.close()
         EmbeddedPostgres(self.home).stop()
-        if (log := self.home.logs / "listener.log").exists():
+        log = self.home.logs / "listener.log"
+        if "PYTEST_CURRENT_TEST" in os.environ and log.exists():
             print(log.read_text()[-6000:])  # pytest shows it when the test fails
 
     @property
