@@ -29,7 +29,7 @@ with psycopg.connect(URL, autocommit=True) as connection:
         connection.add_notify_handler(lambda note: None)
         connection.execute("LISTEN bench; SET enable_seqscan = off")
         while True:
-            jobs = connection.execute(CLAIM, [2000 if ROLE == "drain" else 1]).fetchall()
+            jobs = connection.execute(CLAIM, [5000 if ROLE == "drain" else 1]).fetchall()
             for job in jobs:
                 handle(job)
             if not jobs:

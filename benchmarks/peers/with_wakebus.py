@@ -1,7 +1,7 @@
 from benchmarks.peers.protocol import ROLE, URL, make_handler, orders
 from wakebus import Bus
 
-BEST_BATCH = 2000
+BEST_BATCH = 5000
 
 if __name__ == "__main__":
     with Bus.connect(URL) as bus:

@@ -34,6 +34,7 @@ CREATE TABLE worker (
 ) WITH (fillfactor = 20);
 CREATE INDEX worker_queue ON worker (queue);
 
--- A batch is written once and soon gone, so compressing it would cost more than it saves.
+-- Jobs are written once and soon gone, so compressing them would cost more than it saves.
+ALTER TABLE job ALTER body SET STORAGE EXTERNAL;
 ALTER TABLE worker ALTER ids SET STORAGE EXTERNAL, ALTER attempts SET STORAGE EXTERNAL,
     ALTER bodies SET STORAGE EXTERNAL;
