@@ -63,6 +63,10 @@ def test_health_needs_a_canary_to_have_passed_recently(team):
     eventually(lambda: served.get("/healthz").status_code == 503)
     assert samples(served)["wakebus_healthy",] == 0
 
+    team.sql("SELECT wakebus.record_canary('ack', 'alpha', 'ack', NULL, '1s')")
+    eventually(lambda: '<rect class="bad"' in served.get("/").text)
+    assert "<h1>The ack canary on alpha failed at the ack stage" in served.get("/").text
+
 
 def test_the_page_in_a_browser_through_an_outage(embedded_team):
     team = embedded_team

@@ -22,12 +22,12 @@ def test_show_draws_the_timeline_and_the_requests_that_it_led_to(team):
     shown = team.json("show", first)
     assert [(it["cause"], it["id"]) for it in shown["led_to"]] == [(first, second), (second, third)]
     tree = team.cw("show", first).stdout.partition("It led to\n")[2].splitlines()
-    assert tree[0].startswith(f"  #{second} ")
+    assert tree[0].startswith(f"    #{second} ")
     assert "answered" in tree[0]
-    assert tree[1].startswith(f"    #{third} ")
+    assert tree[1].startswith(f"      #{third} ")
 
     text = team.cw("show", second).stdout
-    steps = [line.split()[1] for line in text.splitlines() if line.startswith("  +")]
+    steps = [line.split()[1] for line in text.splitlines() if line.startswith("    +")]
     assert steps == ["sent", "acked", "booted", "read", "progress", "answered"]
     assert "| Half way" in text
     assert "\x1b" not in text

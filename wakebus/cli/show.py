@@ -35,10 +35,11 @@ def show(bus: Bus, mail_id: int, as_json: bool) -> None:
         requests = [it.request._asdict() | {"cause": it.cause} for it in led_to]
         echo_json(mail._asdict() | {"events": events, "replies": replies, "led_to": requests})
         return
-    lines = [render(mail), "", f"Timeline, to {mail.recipient.replace('*', 'everyone')}"]
+    # All indented, since only a message's header may start in the first column.
+    lines = [f"Timeline, to {mail.recipient.replace('*', 'everyone')}"]
     lines += columns(map(_row, timeline(mail, events, replies)), state=1)
     if led_to:
         is_cut = len(led_to) == MOST_CONSEQUENCES
-        lines += ["", "It led to" + f" (the first {MOST_CONSEQUENCES})" * is_cut]
+        lines += ["It led to" + f" (the first {MOST_CONSEQUENCES})" * is_cut]
         lines += mail_columns([it.request for it in led_to], [it.level for it in led_to])
-    click.echo("\n".join(lines))
+    click.echo("\n  ".join([render(mail), *lines]))
