@@ -1,9 +1,8 @@
 """Applies the host's file to the database, and says what changed."""
 
+import json
 from dataclasses import fields
 from datetime import timedelta
-
-from psycopg.types.json import Jsonb
 
 from wakebus.config.settings import Config, Seat
 
@@ -40,8 +39,14 @@ def _differing(old: Config | Seat, new: Config | Seat) -> list[str]:
 
 def declare(line: Line, host: str, old: Config | None, new: Config) -> list[str]:
     """The changes name settings and never values, which may be secret."""
-    rows = Jsonb([_row(name, seat, new) for name, seat in new.seats.items()])
-    retired = line.call("declare_seats", host, new.max_sessions, new.sleeps, rows)
+    # Each seat sends only where it differs from the usual, which keeps a large team small.
+    usual = _row("", Seat(command=("any",)), new)
+    rows = ",".join(
+        json.dumps({key: it for key, it in _row(name, seat, new).items() if it != usual[key]})
+        for name, seat in new.seats.items()
+    )
+    settings = new.max_sessions, new.sleeps, f"[{rows}]", json.dumps(usual)
+    retired = line.call("declare_seats", host, *settings)
     changes = [f"retired the seat {name}" for (name,) in retired]
     if old:
         changes += [f"changed {setting}" for setting in _differing(old, new)]

@@ -15,9 +15,10 @@ from wakebus.config.settings import Config
 from wakebus.doorbell import PROOF_TIMEOUT
 from wakebus.errors import Refused, Replaced, Unreachable, WakebusError
 from wakebus.launch import Launcher
-from wakebus.location import Location, load_config
+from wakebus.location import Location
 from wakebus.session_role import session_url
 
+from .config_loader import load_apart
 from .control import serve_control
 from .declaring import declare
 from .dispatch import Dispatcher
@@ -201,7 +202,7 @@ class Listener:
         self.dispatcher.look_at(name for (name,) in missed)
 
     def reload(self) -> list[str]:
-        config, location = load_config(self.location.config_path)
+        config, location = load_apart(self.location.config_path)
         if not location.is_same_bus(self.location):
             raise Refused("The name, host or database has changed. Run `cw down`, then `cw up`.")
         self._guarded(self._probe)

@@ -66,11 +66,11 @@ def check_seats(config: Config, path: Path, say: Say) -> None:
 
 def claim_home(location: Location) -> None:
     """Two projects with one name would share a database, and retire each other's seats."""
-    from wakebus.config.reading import read_config
-
     marker = location.home.path / "config"
     owner = Path(marker.read_text()) if marker.exists() else location.config_path
     if owner != location.config_path and owner.exists():
+        from wakebus.config.reading import read_config
+
         try:
             is_taken = read_config(owner).name == location.home.path.name
         except BadUsage:

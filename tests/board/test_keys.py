@@ -48,7 +48,7 @@ def test_of_eight_writers_that_expect_one_version_one_wins(team):
 )
 def test_a_bad_key_is_refused_by_name_and_the_others_carry_on(team, key):
     team.bus.board.set("plan", "kept")
-    with pytest.raises(Refused, match="cannot be a key|clashes") as refusal:
+    with pytest.raises(Refused, match=r"cannot be a key|clashes") as refusal:
         team.bus.board.set(key, "x")
     assert key[:80] in str(refusal.value)
     assert [item.key for item in team.bus.board.list()] == ["plan"]

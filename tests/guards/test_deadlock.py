@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 
 from tests.guards.test_runaway import alerts
@@ -24,7 +26,7 @@ def block(team, session, on):
 @pytest.mark.parametrize("cycle", ["a", "ab", "abc"])
 def test_a_wait_that_would_close_a_cycle_is_refused_by_name_and_sends_nothing(team, cycle):
     sessions = started(team, *cycle)
-    for seat, after in zip(cycle, cycle[1:], strict=False):
+    for seat, after in pairwise(cycle):
         block(team, sessions[seat], after)
     refusal = team.cw("handoff", "a", "closing", "--wait", env=sessions[cycle[-1]].env, status=1)
     assert " -> ".join(cycle[-1] + cycle) in refusal.stderr

@@ -27,12 +27,12 @@ class Bus(RuleBasedStateMachine):
         connection.execute("BEGIN")
         [(self.run,)] = self.call("start_listener", "host", "home", 1, Jsonb({}))
         declared = {
-            **{"human": False, "wakeable": True, "nudgeable": True, "role": "", "watch": ["key"]},
+            **{"human": False, "wakeable": True, "nudgeable": True, "role": ""},
             **{"fresh_when_done": False, "remind_after": "1 day", "nudge_again": "1 day"},
             **{"limit_counts": [*WINDOWS.values()], "limit_windows": [*map(str, WINDOWS)]},
         }
-        rows = [declared | {"name": name, "max_depth": 999} for name in SEATS]
-        self.call("declare_seats", "host", CAP, False, Jsonb(rows))
+        rows = [{"name": name, "max_depth": 999, "watch": ["key"]} for name in SEATS]
+        self.call("declare_seats", "host", CAP, False, Jsonb(rows), Jsonb(declared))
         self.now = 0
         self.tokens = {}  # of the live sessions
         self.paused = set()

@@ -132,7 +132,8 @@ def test_the_session_cap_serves_seats_in_the_order_that_they_came(team):
     for seat in ("first", "second", "busy"):
         finish(team, seat)
     sessions = team.sql(
-        "SELECT seat, started_at >= lag(ended_at) OVER (ORDER BY id) FROM wakebus.session ORDER BY id"
+        "SELECT seat, started_at >= lag(ended_at) OVER (ORDER BY id)"
+        " FROM wakebus.session ORDER BY id"
     )
     assert sessions == [("busy", None), ("first", True), ("second", True), ("busy", True)]
 

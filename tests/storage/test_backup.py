@@ -20,7 +20,7 @@ def test_a_backup_of_the_embedded_bus_restores_into_an_older_postgres(team, shor
         source.up(["ann", "bob"], host="box")
         answered = source.bus.handoff("ann", BODY, key="once")
         ann = source.booted("ann")
-        ann.bus.reply(answered.id, BODY)
+        answer = ann.bus.reply(answered.id, BODY)
         ann.exit()
         source.bus.announce(BODY)
         token = source.bus.control.create_token("ann")
@@ -29,8 +29,8 @@ def test_a_backup_of_the_embedded_bus_restores_into_an_older_postgres(team, shor
         working = source.bus.handoff("bob", "in the middle of this")
         source.booted("bob").bus.inbox()
         source.settle()
+        before = [source.bus.show(sent.id) for sent in (answered, answer)]
         source.cw("db", "backup", backup)
-        before = [source.bus.show(number) for number in (answered.id, answered.id + 2)]
     assert backup.stat().st_mode & 0o077 == 0
 
     team.write(["ann", "bob"], host="box")

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Self
@@ -31,6 +32,11 @@ def _check_watched(key: str) -> None:
         )
 
 
+@cache
+def _engines() -> list[str]:
+    return list(import_module("wakebus.listener.engines").names())
+
+
 def _check_positive(section: object, *names: str) -> None:
     for name in names:
         value = getattr(section, name)
@@ -51,7 +57,7 @@ class WakeLimit:
         return cls(window, int(match[1]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Seat:
     human: bool = False
     engine: str | None = None
@@ -87,7 +93,7 @@ class Seat:
         if self.nudge and self.tmux:
             raise ValueError("nudge and tmux do the same job. Keep one")
         if self.engine:
-            engines = import_module("wakebus.listener.engines").names()
+            engines = _engines()
             if self.engine not in engines:
                 raise ValueError(
                     f"engine: {self.engine!r} is unknown. {suggestion(self.engine, engines)}"

@@ -109,9 +109,12 @@ LANGUAGE sql SET search_path FROM CURRENT AS $$
 $$;
 
 -- Makes the database agree with the host's file. Returns the seats that were retired.
-CREATE FUNCTION declare_seats(p_host text, p_max_sessions integer, p_sleeps boolean, p_seats jsonb)
-RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- What a seat leaves out is taken from p_usual.
+CREATE FUNCTION declare_seats(
+    p_host text, p_max_sessions integer, p_sleeps boolean, p_seats jsonb, p_usual jsonb
+) RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
+    usual seat := jsonb_populate_record(NULL::seat, p_usual);
     wanted seat;
     known seat;
     v_name text;
@@ -119,7 +122,7 @@ BEGIN
     PERFORM pg_advisory_xact_lock(listener_locks(), 0);
     UPDATE host SET max_sessions = p_max_sessions, sleeps = p_sleeps WHERE name = p_host;
 
-    FOR wanted IN SELECT * FROM jsonb_populate_recordset(NULL::seat, p_seats) ORDER BY name LOOP
+    FOR wanted IN SELECT * FROM jsonb_populate_recordset(usual, p_seats) ORDER BY name LOOP
         INSERT INTO seat (name, host) VALUES (wanted.name, p_host) ON CONFLICT DO NOTHING;
         known := lock_seat(wanted.name);
         IF known.host <> p_host AND NOT known.retired THEN

@@ -1,0 +1,32 @@
+"""Reads wakebus.yaml in a process of its own.
+
+Parsing a large file takes many times the memory of its settings, and Python would keep most of that
+for as long as the listener runs.
+"""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+from wakebus.config.settings import Config
+from wakebus.errors import BadUsage
+from wakebus.location import Location
+
+
+def load_apart(path: Path) -> tuple[Config, Location]:
+    command = [sys.executable, "-P", "-m", __name__, str(path)]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise BadUsage(done.stderr.decode(errors="replace").strip())
+    config: Config = pickle.loads(done.stdout)
+    return config, Location.of(path, config)
+
+
+if __name__ == "__main__":
+    from wakebus.config.reading import read_config
+
+    try:
+        pickle.dump(read_config(Path(sys.argv[1])), sys.stdout.buffer)
+    except BadUsage as error:
+        sys.exit(str(error))
