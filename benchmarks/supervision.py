@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from pathlib import Path
 
 import psutil
@@ -51,6 +51,7 @@ for _ in range(7):
 @contextmanager
 def watched_bus(cluster: Cluster) -> Iterator[Watched]:
     with (
+        ExitStack() as stack,
         tempfile.TemporaryDirectory(prefix="wb-", dir="/tmp") as folder,
         cluster.database() as url,
         Team(Path(folder).resolve(), url) as team,
@@ -61,7 +62,7 @@ def watched_bus(cluster: Cluster) -> Iterator[Watched]:
         watched.seats["echo"] = ECHO
         watched.settings["wake_limit"] = "100000/1h"
         yield watched
-        (team.home.logs / "listener.log").write_text("")  # or the harness would print it
+        stack.enter_context(redirect_stdout(None))  # The harness prints a log as it closes.
 
 
 def full_cycle(watched: Watched) -> None:

@@ -110,8 +110,8 @@ def real_seat(name: str, trial: Trial) -> timedelta:
             excuse()
         raise
     finally:
-        with suppress(Refused):  # It has been answered, or has failed.
-            trial.database.rows("cancel", f"as:{trial.asker}", request)
+        with suppress(Refused), trial.bus() as bus:  # Refused once it is answered or has failed.
+            bus.cancel(request)
     seen = trial.progress(request)
     if seen.answer_after is None or trial.nonce not in (seen.answer or ""):
         raise Miss("seat", f"the request to {name} ended as {seen.outcome}, without the nonce")
@@ -152,7 +152,7 @@ def run(
             if host and (seen := database.hosts().get(host)) and (seen.away or seen.down):
                 return Result("skipped", f"{host} is {'down' if seen.down else 'away'}")
             try:
-                with closing(Trial(database, host, grace, watch.stopping)) as trial:
+                with closing(Trial(watch, database, host, grace)) as trial:
                     latency_ms = round(flight(trial).total_seconds() * 1000, 2)
             except Excused as excuse:
                 return Result("skipped", str(excuse))

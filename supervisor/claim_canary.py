@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from functools import partial
 
-from wakebus.bus import Bus
 from wakebus.queues import Handler
 
 from . import canaries
@@ -27,10 +25,10 @@ LONGEST_PUSH = timedelta(seconds=5)
 
 def run(watch: Watch) -> Result:
     grace = watch.settings.canaries.claim.grace
-    return canaries.run(watch, "claim", partial(claim, watch), None, grace)
+    return canaries.run(watch, "claim", claim, None, grace)
 
 
-def claim(watch: Watch, trial: Trial) -> timedelta:
+def claim(trial: Trial) -> timedelta:
     trial.open_asker()
     queue = f".{trial.asker}"
     handled: list[tuple[str, float]] = []
@@ -39,12 +37,10 @@ def claim(watch: Watch, trial: Trial) -> timedelta:
         if not poll(lambda: len(handled) >= count, grace.total_seconds()):
             raise Miss("claim", f"{which} was not claimed within {duration(grace)}")
 
-    with stage("claim"), _connect(watch, trial) as bus:
+    with stage("claim"), trial.bus() as bus:
         bodies = [f"queued {trial.nonce}", f"pushed {trial.nonce}"]
         bus.enqueue(queue, bodies[0])
-        with _workers(
-            watch, trial, queue, lambda job: handled.append((job.body, time.monotonic()))
-        ):
+        with _workers(trial, queue, lambda job: handled.append((job.body, time.monotonic()))):
             expect(1, trial.grace, "a waiting job")
             poll(lambda: not bus.jobs(queue), trial.grace.total_seconds())
             sent_at = time.monotonic()
@@ -57,16 +53,11 @@ def claim(watch: Watch, trial: Trial) -> timedelta:
     return timedelta(seconds=handled[1][1] - sent_at)
 
 
-def _connect(watch: Watch, trial: Trial) -> Bus:
-    location = watch.location
-    return Bus.connect(location.url, listen_url=location.listen_url, as_seat=trial.asker)
-
-
 @contextmanager
-def _workers(watch: Watch, trial: Trial, queue: str, handler: Handler) -> Iterator[None]:
+def _workers(trial: Trial, queue: str, handler: Handler) -> Iterator[None]:
     """A worker's own error comes out in place of the miss that it caused."""
     with ExitStack() as stack:
-        buses = [stack.enter_context(_connect(watch, trial)) for _ in range(WORKERS)]
+        buses = [stack.enter_context(trial.bus()) for _ in range(WORKERS)]
         workers = [bus.worker(queue, handler, timeout=trial.lifetime) for bus in buses]
         pool = stack.enter_context(ThreadPoolExecutor(WORKERS))
         runs = [pool.submit(worker.run) for worker in workers]

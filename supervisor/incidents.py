@@ -33,13 +33,13 @@ def record(
         if _is_open(state, problem.key) or not _is_excused(state, problem, reported, started)
     )
     state.checks[name] = checked
-    return _settle(state, now, relapse_within)
+    return _settle(state, now, relapse_within, reported | {BLIND})
 
 
 def keep_only(state: State, names: Collection[str], now: datetime) -> list[Incident]:
     """Forget the checks that are no longer configured, closing what they alone held open."""
     state.checks = {name: checked for name, checked in state.checks.items() if name in names}
-    return _settle(state, now, timedelta(0))
+    return _settle(state, now, timedelta(0), set())
 
 
 def _judge(name: str, result: Result, previous: Checked, started: datetime) -> Checked:
@@ -85,7 +85,9 @@ def _is_excused(state: State, problem: Problem, reported: set[str], started: dat
     return own is not None and own.closed_at is not None and started < own.closed_at
 
 
-def _settle(state: State, now: datetime, relapse_within: timedelta) -> list[Incident]:
+def _settle(
+    state: State, now: datetime, relapse_within: timedelta, reported: set[str]
+) -> list[Incident]:
     standing: dict[str, list[Problem]] = {}
     for _, checked in sorted(state.checks.items()):
         for problem in checked.standing:
@@ -100,7 +102,9 @@ def _settle(state: State, now: datetime, relapse_within: timedelta) -> list[Inci
         problem = _nearest_the_cause(problems)
         known = state.latest(key)
         if known and known.closed_at is None:
-            known.problem = problem
+            # Only on new evidence, or a recovery would rename it after its last symptom.
+            if key in reported:
+                known.problem = problem
         elif known and known.closed_at and now - known.closed_at <= relapse_within:
             known.problem = problem
             known.spans = [*known.spans[1 - SPANS_KEPT :], Span(now)]

@@ -8,15 +8,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from threading import Event
 from typing import NamedTuple, TypeVar
 
+from wakebus.bus import Bus
 from wakebus.database import NotInstalled
 from wakebus.errors import Refused
 
 from .schedule import poll
 from .text import duration
-from .watch import Database
+from .watch import Database, Watch
 
 T = TypeVar("T")
 
@@ -60,9 +60,9 @@ def stage(name: str) -> Iterator[None]:
 
 class Trial:
     def __init__(
-        self, database: Database, host: str | None, grace: timedelta, stopping: Event
+        self, watch: Watch, database: Database, host: str | None, grace: timedelta
     ) -> None:
-        self.stopping = stopping
+        self.watch = watch
         self.database = database
         self.host = host
         self.grace = grace
@@ -82,12 +82,16 @@ class Trial:
         """Sends a request, whose stages then share one grace."""
         self.open_asker()
         self._deadline = time.monotonic() + self.grace.total_seconds()
-        mail = to or self.seat, body, "request", False, None, None, remind_after
-        with stage("send"):
-            return int(self.database.value("send", f"as:{self.asker}", *mail))
+        with stage("send"), self.bus() as bus:
+            return bus.handoff(to or self.seat, body, remind_after=remind_after).id
+
+    def bus(self) -> Bus:
+        """The ordinary client, acting as the asker."""
+        location = self.watch.location
+        return Bus.connect(location.url, listen_url=location.listen_url, as_seat=self.asker)
 
     def progress(self, request: int) -> Progress:
-        if self.stopping.is_set():
+        if self.watch.stopping.is_set():
             raise Excused("the supervisor was stopped")
         rows = self.database.rows("canary_progress", request)
         if not rows:

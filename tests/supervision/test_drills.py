@@ -1,6 +1,7 @@
 """Each fault is injected from outside, and must be one incident that names it and then closes."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from tests.harness.team import eventually
 from wakebus.embedded import EmbeddedPostgres
 
 from .fake_github import WORKFLOW_TOKEN
-from .watched import Watched, copy_code
+from .watched import Watched
 
 WAKE_CANARIES = ("ack", "boot", "reminder", "reclaim")
 
@@ -26,7 +27,7 @@ def drill(watched, title, repair, **graces):
     assert [state for _, state in watched.issues()] == ["closed"]
     opened, closed = watched.pages()
     assert opened.startswith(f"[test] {title}\n")
-    assert closed.startswith("[test] Resolved: ")
+    assert closed.startswith(f"[test] Resolved: {title}\n")
     return {name.partition(":")[0] for name in failing}
 
 
@@ -78,8 +79,8 @@ def test_a_dead_sessions_lease_is_not_reclaimed(watched):
     assert drill(watched, title, migrate(watched), reclaim="5s") == {"reclaim"}
 
 
-def test_stale_code(team, github, short_tmp):
-    checkout = copy_code(short_tmp / "checkout")
+def test_stale_code(team, github, code, short_tmp):
+    checkout = shutil.copytree(code, short_tmp / "checkout")
 
     def commit():
         git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -174,3 +175,13 @@ def test_the_whole_host_is_gone(watched, short_tmp):
     assert "The supervisor has been silent since" in github.of_kind("outage")[0].title
     watched.cycle(0)
     assert cloud_check(status=0) == ["closed"]
+
+
+def test_postgres_is_frozen(embedded_team, github, code):
+    watched = Watched(embedded_team, github, code).only("ack").up()
+    pid = EmbeddedPostgres(embedded_team.home).process().pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        drill(watched, "The database is unreachable", lambda: os.kill(pid, signal.SIGCONT))
+    finally:
+        os.kill(pid, signal.SIGCONT)

@@ -105,6 +105,7 @@ def test_a_better_diagnosis_renames_the_incident_and_opens_no_other():
     )
     assert record(state, 11, sweep=OK) == []
     assert record(state, 12, ack=OK) == [incident]
+    assert incident.problem.title == "Listener dead"
 
 
 @pytest.mark.parametrize(("minute", "count"), [(61, 1), (61.1, 2)])

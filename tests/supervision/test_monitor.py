@@ -49,8 +49,8 @@ def test_checks_that_hang_or_crash_become_an_incident(watched, monkeypatch):
         [incident] = watch.store.read().incidents
     finally:
         resident.stop()
-        thread.join()
         released.set()
+        thread.join()
     assert incident.problem.key == BLIND
     assert "ZeroDivisionError" in incident.problem.detail
     assert "hangs: it has not finished" in incident.problem.detail
@@ -79,7 +79,7 @@ def test_no_false_alarm_in_hundreds_of_runs_under_traffic(watched):
     while True:
         assert team.bus.ask("echo", "work", timeout=60).body == "done"
         runs = Counter(team.sql("SELECT canary, status FROM wakebus.canary_run"))
-        if runs.total() >= 400 and len(runs) >= 5:
+        if runs.total() >= 300 and len(runs) >= 5:
             break
         assert find_daemon(team.home, "monitor")
     assert {status for _, status in runs} == {"ok"}

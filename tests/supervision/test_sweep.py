@@ -91,6 +91,18 @@ def test_parked_and_limited_seats(watched, titles):
     ]
 
 
+def test_what_an_engine_said_is_not_published(watched):
+    team = watched.only().team
+    watched.seats["builder"] = team.puppet()
+    watched.up().team.bus.handoff("builder", "the secret plan")
+    team.sql("UPDATE wakebus.seat SET tries = 9 WHERE name = 'builder'")
+    builder = team.booted("builder")
+    builder.bus.session.report(failure="cannot do the secret plan")
+    builder.exit()
+    assert watched.cycle(1) == ["Parked after failing to start: builder on alpha"]
+    assert "secret" not in watched.github.of_kind("incident")[0].body
+
+
 def test_an_expected_beacon_that_never_came_or_is_late(watched, titles):
     team = watched.only().team
     watched.supervisor["beacons"] = {"backup": {"every": "1h"}}

@@ -100,6 +100,13 @@ CREATE FUNCTION trigger_trouble() RETURNS text LANGUAGE sql SET search_path FROM
     FROM pg_trigger WHERE tgrelid = 'agent_org_handoff'::regclass AND tgname = 'agent_org_bus'
 $$;
 
+-- A failure that a session reported is in an engine's words, which may quote mail.
+CREATE FUNCTION publishable_trouble(s seat) RETURNS text LANGUAGE sql AS $$
+    SELECT CASE WHEN s.hidden OR s.trouble IS NULL OR failure IS NULL THEN s.trouble
+                ELSE 'its session failed, and `cw status` says how' END
+    FROM session WHERE seat = s.name AND ended_at IS NOT NULL ORDER BY id DESC LIMIT 1
+$$;
+
 -- Seats that are in trouble, one row for each kind and host, with the first few as examples.
 CREATE FUNCTION troubled_seats(p_stale interval, p_unread interval, p_inactive interval)
 RETURNS TABLE (kind text, host text, count bigint, seats text[], notes text[])
@@ -121,7 +128,7 @@ LANGUAGE sql SET search_path FROM CURRENT SET jit = off AS $$
         SELECT recipient, min(id) AS id FROM agent_org_handoff
         WHERE is_open AND NOT unread AND NOT held GROUP BY recipient
     ), found (kind, host, seat, note) AS (
-        SELECT 'parked', host, name, (seat).trouble FROM watched WHERE parked
+        SELECT 'parked', host, name, publishable_trouble(seat) FROM watched WHERE parked
         UNION ALL
         SELECT 'limit', host, name, (at_limit).reason FROM watched
         WHERE (at_limit).cause = 'last limit'
@@ -190,7 +197,7 @@ CREATE FUNCTION canary_progress(p_request bigint) RETURNS TABLE (
         min(n.body) FILTER (WHERE n.kind = 'answer'),
         min(n.created_at) FILTER (WHERE n.kind = 'answer') - m.created_at,
         coalesce(bool_or(n.kind = 'answer' AND n.session = last.id AND last.origin = 'boot'), false),
-        m.outcome, (SELECT trouble FROM seat WHERE name = m.recipient)
+        m.outcome, (SELECT publishable_trouble(s) FROM seat s WHERE name = m.recipient)
     FROM agent_org_handoff m
     LEFT JOIN agent_org_handoff n ON n.reply_to = m.id
     LEFT JOIN LATERAL (
