@@ -10,7 +10,7 @@ import click
 
 from wakebus.daemons import hold_listener_lock, outcome_of, unpack
 from wakebus.lifecycle import claim_home, prepare_database, refuse_inside_session
-from wakebus.location import require_config
+from wakebus.location import copy_to_read, require_config
 
 from .config_loader import load_apart
 from .loop import Listener
@@ -39,7 +39,7 @@ def listen(ready_fd: int | None) -> None:
 
     def start() -> list[str]:
         refuse_inside_session()
-        config, location = load_apart(require_config())
+        config, location = load_apart(path := require_config(), copy_to_read(path))
         hold_listener_lock(location)
         claim_home(location)
         prepare_database(location)

@@ -14,8 +14,8 @@ from wakebus.errors import BadUsage
 from wakebus.location import Location
 
 
-def load_apart(path: Path) -> tuple[Config, Location]:
-    command = [sys.executable, "-P", "-m", __name__, str(path)]
+def load_apart(path: Path, copy: Path | None = None) -> tuple[Config, Location]:
+    command = [sys.executable, "-P", "-m", __name__, str(path), str(copy or path)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         raise BadUsage(done.stderr.decode(errors="replace").strip())
@@ -27,6 +27,6 @@ if __name__ == "__main__":
     from wakebus.config.reading import read_config
 
     try:
-        pickle.dump(read_config(Path(sys.argv[1])), sys.stdout.buffer)
+        pickle.dump(read_config(*map(Path, sys.argv[1:])), sys.stdout.buffer)
     except BadUsage as error:
         sys.exit(str(error))

@@ -45,8 +45,8 @@ def declare(line: Line, host: str, old: Config | None, new: Config) -> list[str]
         json.dumps({key: it for key, it in _row(name, seat, new).items() if it != usual[key]})
         for name, seat in new.seats.items()
     )
-    settings = new.max_sessions, new.sleeps, f"[{rows}]", json.dumps(usual)
-    retired = line.call("declare_seats", host, *settings)
+    declared = new.max_sessions, new.sleeps, f"[{rows}]", json.dumps(usual)
+    retired = line.call("declare_seats", host, *declared)
     changes = [f"retired the seat {name}" for (name,) in retired]
     if old:
         changes += [f"changed {setting}" for setting in _differing(old, new)]

@@ -15,7 +15,7 @@ from wakebus.config.settings import Config
 from wakebus.doorbell import PROOF_TIMEOUT
 from wakebus.errors import Refused, Replaced, Unreachable, WakebusError
 from wakebus.launch import Launcher
-from wakebus.location import Location
+from wakebus.location import Location, keep_applied_copy
 from wakebus.session_role import session_url
 
 from .config_loader import load_apart
@@ -214,6 +214,7 @@ class Listener:
         line.call("set_host_down", location.host, False)
         self.config, self.dispatcher.seats, self.sessions.launcher = config, config.seats, launcher
         location.record()
+        keep_applied_copy(location.config_path)
         self._mirror_to(folder)
         self._catch_up(line)
         log.info("applied the file: %s", "; ".join(changes) or "nothing changed")
@@ -222,7 +223,7 @@ class Listener:
     def _hang_up(self) -> None:
         try:
             self.reload()
-        except WakebusError as error:
+        except (WakebusError, OSError) as error:
             log.error("kept the old settings: %s", error)
 
     def _stop(self) -> None:

@@ -25,8 +25,8 @@ def outcome_of(step: Callable[[], object]) -> dict[str, Any]:
     """A step's result or expected failure, in a form that can cross to another process."""
     try:
         return {"result": step()}
-    except WakebusError as error:
-        return {"error": str(error), "status": error.exit_status}
+    except (WakebusError, OSError) as error:
+        return {"error": str(error), "status": getattr(error, "exit_status", 1)}
 
 
 def unpack(outcome: dict[str, Any]) -> Any:

@@ -30,11 +30,11 @@ def private_folder(path: Path) -> Path:
     return path
 
 
-def write_private(path: Path, text: str, mode: int = 0o600) -> None:
+def write_private(path: Path, content: str | bytes, mode: int = 0o600) -> None:
     """Replaces the file in one step, so that no reader sees half of it."""
     draft = private_folder(path.parent) / f".{path.name}.{os.getpid()}"
-    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(text)
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(os.fsencode(content))
     draft.replace(path)
 
 

@@ -16,7 +16,7 @@ from wakebus.embedded import EmbeddedPostgres
 from wakebus.errors import BadUsage, Refused, Unreachable
 from wakebus.home import Home, write_private
 from wakebus.link import call
-from wakebus.location import Location
+from wakebus.location import Location, keep_applied_copy
 from wakebus.schema import migrate, schema_state
 from wakebus.session_notes import note_above
 from wakebus.stopping import end_booted_sessions, end_noted_sessions
@@ -114,8 +114,9 @@ def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: 
             changes = daemons.ask_listener(home, "reload")
             summary = "Applied the file." if changes else "Already up, and nothing has changed."
         else:
+            keep_applied_copy(location.config_path)
             changes, restart = daemons.start_listener(location), True
-            summary = f"{config.name} is up on {location.host}, with {len(config.seats)} seats."
+            summary = f"{config.name} is up on the host {location.host}."
         for change in changes:
             say(f"{change[0].upper()}{change[1:]}.")
 

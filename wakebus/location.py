@@ -16,9 +16,21 @@ from wakebus.home import Home, data_folder, short_hash, write_private
 if TYPE_CHECKING:
     from wakebus.config.settings import Config
 
+AS_APPLIED = "CW_AS_APPLIED"
+
 
 def record_path(config_path: Path) -> Path:
     return data_folder() / ".applied" / f"{short_hash(config_path)}.json"
+
+
+def keep_applied_copy(config_path: Path) -> None:
+    write_private(record_path(config_path).with_suffix(".yaml"), config_path.read_bytes())
+
+
+def copy_to_read(config_path: Path) -> Path | None:
+    """A service manager's restart is not the operator's word, so it must not apply an edit."""
+    copy = record_path(config_path).with_suffix(".yaml")
+    return copy if os.environ.get(AS_APPLIED) and copy.exists() else None
 
 
 class Location(NamedTuple):
@@ -86,7 +98,7 @@ def load_config(path: Path | None = None) -> "tuple[Config, Location]":
     from wakebus.config.reading import read_config
 
     path = path or require_config()
-    config = read_config(path)
+    config = read_config(path, copy_to_read(path))
     return config, Location.of(path, config)
 
 

@@ -184,3 +184,13 @@ def test_under_launchd_a_wedged_listener_is_ended_and_its_sessions_are_not(team)
     assert guard.wait(PATIENCE) != 0  # which is what has launchd start it again
     assert (listener.is_alive(), bob.process.is_alive()) == (False, True)
     eventually(lambda: "most recent call first" in (team.home.logs / "listener.log").read_text())
+
+
+def test_an_automatic_restart_does_not_apply_an_edit(team):
+    team.up(["bob"])
+    team.kill_listener()
+    team.write({"bob": team.puppet(env={"EDITED": "yes"})})
+    save_installation(team)
+    team.start(*Systemd(team.home, False).command("listener"))
+    team.bus.handoff("bob", "Go")
+    assert "EDITED" not in team.booted("bob").env

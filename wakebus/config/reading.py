@@ -25,9 +25,10 @@ SIZE_LIMIT = 4 << 20
 _hints = cache(get_type_hints)
 
 
-def read_config(path: Path) -> Config:
+def read_config(path: Path, copy: Path | None = None) -> Config:
+    """With `copy`, reads that as if it stood at `path`."""
     try:
-        with path.open("rb") as file:
+        with (copy or path).open("rb") as file:
             data = file.read(SIZE_LIMIT + 1)
     except OSError as error:
         raise BadUsage(f"Cannot read {path}: {error.strerror}.") from None

@@ -12,6 +12,7 @@ import click
 
 from wakebus import log_relay
 from wakebus.home import Home
+from wakebus.location import AS_APPLIED
 from wakebus.processes import exit_fd, is_readable
 from wakebus.services import START_SECONDS, Installation
 
@@ -60,7 +61,7 @@ def run(folder: Path, daemon: str, once: bool, watchdog: float | None) -> None:
     home = Home(folder)
     if not (installed := Installation.of(home)):
         raise click.UsageError(f"{Installation.path(home)} is missing. Run: cw service install")
-    os.environ.update(installed.environment)
+    os.environ.update(installed.environment | {AS_APPLIED: "1"})
     _send_output_to(home.logs / f"{daemon}.log")
     os.chdir(Path(os.environ["CW_CONFIG"]).parent)
     # With faulthandler, a watchdog's SIGABRT leaves the place where it was stuck in the log.
