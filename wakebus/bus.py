@@ -140,21 +140,23 @@ class Bus(Queues):
     ) -> Mail:
         """`handoff` and `wait` in one step: if the wait would deadlock, nothing is sent."""
 
-        def send(connection: Connection) -> int:
-            sent = self.handoff(to, body, connection=connection, **options)
-            if on_sent:
-                on_sent(sent)
-            return sent.id
+        def send(connection: Connection) -> Sent:
+            return self.handoff(to, body, connection=connection, **options)
 
-        return self._wait(send, timeout)
+        return self._wait(send, timeout, on_sent)
 
-    def _wait(self, request: int | Callable[[Connection], int], timeout: Duration | None) -> Mail:
+    def _wait(
+        self,
+        request: int | Callable[[Connection], Sent],
+        timeout: Duration | None,
+        on_sent: Callable[[Sent], object] | None = None,
+    ) -> Mail:
         from wakebus.waiting import wait_for_answer
 
         if self.link.in_transaction:
             raise Refused("Commit before you wait: nobody sees a request until then.")
         seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
-        return wait_for_answer(self.link, request, seconds)
+        return wait_for_answer(self.link, request, seconds, on_sent)
 
     def inbox(
         self, limit: int = PAGE_LIMIT, *, max_bytes: int = PAGE_BYTES, peek: bool = False

@@ -9,7 +9,7 @@ from wakebus.database import Connection, translated_errors
 from wakebus.doorbell import Doorbell
 from wakebus.errors import RequestFailed, TimedOut, Unreachable
 from wakebus.link import Link
-from wakebus.records import Mail
+from wakebus.records import Mail, Sent
 
 # How often a silent connection is checked, and how long an outage is sat out.
 _CHECK_EVERY = 15
@@ -17,7 +17,10 @@ _LONGEST_OUTAGE = 60
 
 
 def wait_for_answer(
-    link: Link, request: int | Callable[[Connection], int], timeout: float | None
+    link: Link,
+    request: int | Callable[[Connection], Sent],
+    timeout: float | None,
+    on_sent: Callable[[Sent], object] | None = None,
 ) -> Mail:
     """`request` is an id, or a send to make in the transaction that begins the wait.
 
@@ -32,9 +35,12 @@ def wait_for_answer(
                 with translated_errors(), connection.transaction():
                     # Frozen here, this process would hold up other seats' waits.
                     connection.execute("SET LOCAL idle_in_transaction_session_timeout = '5s'")
-                    request_id = request if isinstance(request, int) else request(connection)
+                    sent = request if isinstance(request, int) else request(connection)
+                    request_id = sent if isinstance(sent, int) else sent.id
                     link.call("begin_wait", request_id, on=connection)
                 request, give_up_at = request_id, math.inf
+                if on_sent and isinstance(sent, Sent):
+                    on_sent(sent)
                 return _listen(link, doorbell, request_id, deadline)
         except Unreachable:
             give_up_at = min(give_up_at, time.monotonic() + _LONGEST_OUTAGE, deadline)

@@ -91,6 +91,8 @@ def handoff(
 
     def on_sent(sent: Sent) -> None:
         result.update(sent._asdict())
+        if not as_json:
+            click.echo(f"Sent {sent.kind} {sent.id} to {seat}. Waiting for the answer.", err=True)
         _echo_note(sent)
 
     _echo_answer(
