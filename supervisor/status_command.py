@@ -55,7 +55,7 @@ def _seat_row(seat: SeatStatus, with_host: bool) -> tuple[str, ...]:
     notes = [" ".join(printable(seat.reason or "").split())]
     if seat.silent_for is not None and seat.state == "running":
         notes.append(f"last heard {spell_duration(seat.silent_for)} ago")
-    used = f"{spell_count(seat.input_tokens)} in, {spell_count(seat.output_tokens)} out"
+    used = f"{spell_count(seat.input_tokens)} tokens in, {spell_count(seat.output_tokens)} out"
     return (
         seat.name,
         seat.state,

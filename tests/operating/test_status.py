@@ -21,7 +21,9 @@ def test_it_says_what_each_seat_does_and_who_waits_on_whom(team):
 
     text = team.cw("status").stdout
     assert text.startswith("Working. A canary passed")
-    assert line_with(text, "lead", "waiting", "12.0k in, 340 out", f"for builder (#{second})")
+    assert line_with(
+        text, "lead", "waiting", "12.0k tokens in, 340 out", f"for builder (#{second})"
+    )
     assert line_with(text, "builder", "running", f"works on #{second}")
     assert line_with(text, f"#{first} ", " ago", "operator -> lead", "read", "Ship the release")
     assert line_with(text, "renders", "2 ready")

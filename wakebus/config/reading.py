@@ -5,6 +5,7 @@ seen, and `no`, `010` or `1:30` stay the text that was typed wherever text is wa
 """
 
 import dataclasses
+import os
 import re
 from datetime import timedelta
 from functools import cache
@@ -100,7 +101,7 @@ class _Reader:
         if kind is timedelta:
             return parse_duration(text)
         if kind is Path:
-            return self.path.parent / Path(text).expanduser()
+            return Path(os.path.normpath(self.path.parent / os.path.expanduser(text)))  # noqa: PTH111
         if get_origin(kind) is Literal:
             if text not in get_args(kind):
                 raise ValueError(f"{text[:40]!r} is unknown. {suggestion(text, get_args(kind))}")

@@ -5,7 +5,7 @@ name: $name
 # database: postgresql://user@host/database
 
 seats:
-  # You. `notify` runs when an answer, decision or alert arrives, with one line on stdin.
+  # You. `notify` runs when an answer, decision or alert arrives, with a short text on stdin.
   operator:
     human: true
     # notify: [./page-me.sh]

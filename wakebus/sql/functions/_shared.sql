@@ -33,7 +33,8 @@ CREATE FUNCTION check_body(p_body text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF octet_length(p_body) > 1048576 THEN
         PERFORM refuse('The body is over the limit of 1 MiB. Save it in a file and send the path.');
-    ELSIF p_body IS NULL OR ltrim(p_body, E' \t\r\n') = '' THEN
+    -- Trimming is slow on a large body, so its first character decides when it can.
+    ELSIF p_body IS NULL OR ascii(p_body) <= 32 AND ltrim(p_body, E' \t\r\n') = '' THEN
         PERFORM refuse('The body is empty.');
     END IF;
 END $$;
