@@ -17,7 +17,6 @@ class Events:
         self._timers: dict[Hashable, tuple[float, Callback]] = {}
         self._queue: list[tuple[float, int, Hashable]] = []
         self._order = itertools.count()
-        self._signals: dict[int, Callback] = {}
 
     def watch(self, fd: int, callback: Callback) -> None:
         self._selector.register(fd, selectors.EVENT_READ, callback)

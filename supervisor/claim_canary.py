@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
-from wakebus.queues import Handler
+from wakebus.jobs.queues import Handler
 
 from . import canaries
 from .results import Result

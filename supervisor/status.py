@@ -9,7 +9,7 @@ from wakebus.bus import Bus
 from wakebus.errors import Refused
 from wakebus.history import MailLine
 from wakebus.home import Home
-from wakebus.queues import QueueInfo
+from wakebus.jobs.queues import QueueInfo
 
 from .heartbeat import SCHEDULED_LEASE
 from .overview import OpenIncident, Overview, overview

@@ -12,9 +12,9 @@ from wakebus.board import Board
 from wakebus.control import Control
 from wakebus.database import Connection, translated_errors
 from wakebus.errors import Refused, Unreachable
+from wakebus.jobs.queues import Queues
 from wakebus.link import Link
 from wakebus.location import database_urls
-from wakebus.queues import Queues
 from wakebus.records import Event, ListenerInfo, Mail, Sent, Teammate
 from wakebus.session import Session
 from wakebus.text import checked_body

@@ -73,7 +73,6 @@ class Link:
     def _greet(self) -> list[list[Any]] | None:
         [greeting] = self.call("hello")
         self.seat: str = greeting[0]
-        self.is_human: bool = greeting[1]
         self.session: int | None = greeting[2]
         self.is_owner: bool = greeting[3]
         version, backend, processes = greeting[4:]

@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.harness.team import PATIENCE
-from wakebus import lease
 from wakebus.errors import BadUsage, Refused, Unreachable
+from wakebus.jobs import lease
 
 
 def drain(bus, name="q", **options):

@@ -13,7 +13,7 @@ def mcp() -> None:
 
     A seat with an `engine` gets this by itself. The tools work only inside a session.
     """
-    from wakebus.mcp_server import build
+    from wakebus.mcp.server import build
 
     build().run()
 

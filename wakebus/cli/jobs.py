@@ -17,7 +17,7 @@ from wakebus.cli.options import (
     with_bus,
 )
 from wakebus.errors import BadUsage, Refused
-from wakebus.queues import JobInfo, JobState, QueueInfo
+from wakebus.jobs.queues import JobInfo, JobState, QueueInfo
 from wakebus.text import printable, quoted
 
 JOB_ID = click.IntRange(1, 2**63 - 1)
@@ -75,7 +75,7 @@ def work(
     Example:
       cw work renders --job-timeout 30m -- ./render.sh
     """
-    from wakebus.job_command import JobCommand
+    from wakebus.jobs.command import JobCommand
 
     if job_timeout == timedelta(0):
         raise BadUsage("--job-timeout must be more than 0s. Leave it out for no limit.")

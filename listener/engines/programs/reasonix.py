@@ -12,7 +12,7 @@ from threading import Event
 from typing import TYPE_CHECKING, ClassVar
 
 from wakebus.errors import Refused
-from wakebus.mcp_server import PRIMER, TOOLS
+from wakebus.mcp.server import PRIMER, TOOLS
 
 from ..interface import Engine, Json, Launch, Live, Ready, Started, Turn
 from ..processes import serving

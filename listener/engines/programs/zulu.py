@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from wakebus.mcp_server import PRIMER
+from wakebus.mcp.server import PRIMER
 
 from ..interface import Engine, Json, Turn
 from ..wiring import add_mcp_server

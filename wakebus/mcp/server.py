@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from wakebus.config.duration import parse_duration
 from wakebus.errors import Refused, WakebusError
-from wakebus.mcp_board import board, board_get, board_set
-from wakebus.mcp_seat import PAGE_BYTES, WHOSE_WORDS, connect, page_of
+from wakebus.mcp.board import board, board_get, board_set
+from wakebus.mcp.seat import PAGE_BYTES, WHOSE_WORDS, connect, page_of
 from wakebus.records import Mail, Sent
 from wakebus.rendering import render
 

@@ -19,8 +19,8 @@ from typing import Any
 
 from wakebus.doorbell import Doorbell
 from wakebus.errors import Unreachable, WakebusError
+from wakebus.jobs.queues import Job
 from wakebus.link import Link
-from wakebus.queues import Job
 
 log = logging.getLogger("wakebus.worker")
 

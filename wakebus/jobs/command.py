@@ -14,11 +14,11 @@ from typing import IO, Self
 
 from wakebus.config.duration import spell_duration
 from wakebus.errors import BadUsage, Refused
-from wakebus.job_guard import GRACE, end_command
+from wakebus.jobs.guard import GRACE, end_command
+from wakebus.jobs.queues import Job
+from wakebus.jobs.worker import CannotWork
 from wakebus.launch import python_module
 from wakebus.processes import Process
-from wakebus.queues import Job
-from wakebus.worker import CannotWork
 
 _KEPT_BYTES = 2000
 
@@ -33,7 +33,7 @@ class JobCommand:
 
     def __enter__(self) -> Self:
         self._guard = subprocess.Popen(
-            python_module("wakebus.job_guard"),
+            python_module("wakebus.jobs.guard"),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from wakebus.mcp_seat import WHOSE_WORDS, connect, page_of
+from wakebus.mcp.seat import WHOSE_WORDS, connect, page_of
 from wakebus.text import quoted
 
 if TYPE_CHECKING:

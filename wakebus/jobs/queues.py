@@ -11,7 +11,7 @@ from wakebus.link import Link
 from wakebus.text import checked_body
 
 if TYPE_CHECKING:
-    from wakebus.worker import Worker
+    from wakebus.jobs.worker import Worker
 
 JobState = Literal["ready", "running", "retrying", "failed"]
 
@@ -96,8 +96,8 @@ class Queues:
         `until_empty` once no job is left to wait for. `on_lost` is called, from another thread,
         if the job in hand turns out to have been taken away. Numbers are seconds.
         """
-        from wakebus.lease import Lease
-        from wakebus.worker import Worker
+        from wakebus.jobs.lease import Lease
+        from wakebus.jobs.worker import Worker
 
         held = Lease(self.link, queue, _seconds(lease), attempts, _seconds(backoff), on_lost)
         seconds = None if timeout is None else _seconds(timeout)

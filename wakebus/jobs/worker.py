@@ -11,8 +11,8 @@ from traceback import format_exception_only
 from types import CoroutineType
 
 from wakebus.errors import BadUsage, Unreachable, WakebusError
-from wakebus.lease import RECONNECT_EVERY, Lease, log
-from wakebus.queues import Handler, Job
+from wakebus.jobs.lease import RECONNECT_EVERY, Lease, log
+from wakebus.jobs.queues import Handler, Job
 from wakebus.text import printable
 
 BATCH_LIMIT = 10_000

@@ -1,0 +1,1 @@
+"""The bus as MCP tools. `server` serves them."""
