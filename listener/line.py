@@ -7,9 +7,10 @@ from wakebus.database import connect, translated_errors
 from wakebus.doorbell import CHANNEL, Doorbell
 from wakebus.link import call
 
+# Waiting for a lock would delay every other seat.
 # The server too must notice a dead peer, or it would keep the listener's locks.
 _SETTINGS = """
-    SET lock_timeout = '2s'; SET statement_timeout = '9s'; SET idle_session_timeout = 0;
+    SET lock_timeout = '100ms'; SET statement_timeout = '9s'; SET idle_session_timeout = 0;
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
     SET tcp_user_timeout = 11000"""
 

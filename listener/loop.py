@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import signal
 import time
 from collections.abc import Callable
@@ -55,12 +54,10 @@ class Listener:
         folder = mirror_folder(config, location)
         line = Line(location.url, location.listen_url)
         self.sessions = Sessions(self.events, self._launcher(line, config))
-        home_id = location.home.remembered("id", secrets.token_hex(8))
+        me = location.host, location.home.identity(), os.getpid(), Jsonb(self.code)
         # One transaction, so that a refused file leaves no trace of a listener.
         with line.connection.transaction():
-            [(self.run,)] = line.call(
-                "start_listener", location.host, home_id, os.getpid(), Jsonb(self.code)
-            )
+            [(self.run,)] = line.call("start_listener", *me, list(config.seats))
             self.changes = declare(line, location.host, None, config)
         location.record()
         self.dispatcher = Dispatcher(self.events, self.sessions, location.host, self.run)
@@ -88,8 +85,13 @@ class Listener:
         self._on_probe = on_probe
         try:
             while not self._is_stopping:
-                self.events.run_once(block=not self._has_work())
-                self._guarded(self._work)
+                try:
+                    self.events.run_once(block=not self._has_work())
+                    self._guarded(self._work)
+                except OSError as error:  # out of disk or descriptors, say, which may pass
+                    log.error("%s", error)
+                    time.sleep(0.1)
+                    self._guarded(self._catch_up)
         finally:
             self._mirror_to(None)
         self._guarded(self._sign_off)
@@ -104,10 +106,10 @@ class Listener:
             self.sessions.reconcile(line, after_gap=False)
         if self.dispatcher.has_work:
             self.dispatcher.step(line)
-        self.sessions.report(line)
+        self.sessions.reports.deliver(line)
 
     def _sign_off(self, line: Line) -> None:
-        self.sessions.report(line)
+        self.sessions.reports.deliver(line)
         line.call("stop_listener", self.run)
         line.close()
 
@@ -211,7 +213,7 @@ class Listener:
             raise Unreachable(self._last_outage)
         launcher, folder = self._launcher(line, config), mirror_folder(config, location)
         changes = declare(line, location.host, self.config, config)
-        line.call("set_host_down", location.host, False)
+        line.call("set_host_down", location.host, location.home.identity(), False)
         self.config, self.dispatcher.seats, self.sessions.launcher = config, config.seats, launcher
         location.record()
         keep_applied_copy(location.config_path)

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from wakebus.config.settings import Seat
 from wakebus.home import private_folder
 from wakebus.launch import Launcher, session_mark
@@ -18,6 +20,7 @@ from wakebus.session_notes import SessionNote, notes_of
 
 from .events import Events
 from .line import Line
+from .reports import Reports
 
 log = logging.getLogger(__name__)
 
@@ -28,21 +31,37 @@ _LOG_FLUSH_TIMEOUT = 0.5
 @dataclass
 class Running:
     note: SessionNote
-    log_path: Path | None = None
     child: subprocess.Popen[bytes] | None = None  # None when adopted
     relay: Process | None = None
     is_ending: bool = False
 
 
-class Sessions:
-    """`exits` and `unrecorded` hold what the database has yet to hear, through any outage."""
+def _spawn(
+    argv: list[str], folder: Path, environment: dict[str, str], text: str
+) -> subprocess.Popen[bytes]:
+    reader, writer = os.pipe()
+    os.write(writer, f"{text}\n".encode())  # far smaller than a pipe holds
+    os.close(writer)
+    try:
+        return subprocess.Popen(
+            argv,
+            stdin=reader,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=folder,
+            env=environment,
+            start_new_session=True,
+        )
+    finally:
+        os.close(reader)
 
+
+class Sessions:
     def __init__(self, events: Events, launcher: Launcher) -> None:
         self.events = events
         self.launcher = launcher
         self.running: dict[int, Running] = {}
-        self.exits: dict[int, tuple[int | None, str | None]] = {}
-        self.unrecorded: list[Running] = []
+        self.reports = Reports(events)
 
     def boot(
         self,
@@ -55,54 +74,45 @@ class Sessions:
         *,
         log_folder: str,
     ) -> None:
-        launcher = self.launcher
-        argv = launcher.argv(seat)
-        reader, writer = os.pipe()
-        os.write(writer, f"{text}\n".encode())  # far smaller than a pipe holds
-        os.close(writer)
+        launcher, child = self.launcher, None
         try:
             if seat.engine:
                 private_folder(launcher.home.seat_folder(name))
-            child = subprocess.Popen(
-                argv,
-                stdin=reader,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                cwd=launcher.folder(seat),
-                env=launcher.environment(name, seat, session, token, conversation),
-                start_new_session=True,
-            )
-        except OSError as error:
-            self.fail(name, session, f"it cannot be started ({error.strerror}: {error.filename})")
+            environment = launcher.environment(name, seat, session, token, conversation)
+            child = _spawn(launcher.argv(seat), launcher.folder(seat), environment, text)
+            origin = "notify" if seat.human else "boot"
+            config = str(launcher.location.config_path)
+            note = SessionNote(config, name, session, origin, *Process.of(child.pid))
+            log_path = launcher.home.session_log(log_folder, session)
+            relay = self._start_log(child, log_path)
+            self._track(Running(note, child, relay), exit_fd(child.pid))
+        except (OSError, psutil.Error) as error:
+            if child:  # a session that cannot be watched must not run
+                os.killpg(child.pid, signal.SIGKILL)
+                child.wait()
+            cause = f"{error.strerror}: {error.filename}" if isinstance(error, OSError) else error
+            self.fail(name, session, f"it cannot be started ({str(cause).removesuffix(': None')})")
             return
-        finally:
-            os.close(reader)
-
-        origin = "notify" if seat.human else "boot"
-        config = str(launcher.location.config_path)
-        note = SessionNote(config, name, session, origin, *Process.of(child.pid))
-        started = Running(note, launcher.home.session_log(log_folder, session), child)
-        self._track(started, exit_fd(child.pid))
-        self.unrecorded.append(started)
-        self._start_log(started)
+        self._record(note, log_path)
         note.save()
         log.info("%s: session %d started, pid %d", name, session, child.pid)
 
     def fail(self, name: str, session: int, why: str) -> None:
         log.warning("%s: %s", name, why)
-        self.exits[session] = 127, why
+        self.reports.add("end_session", session, 127, why)
 
-    def _start_log(self, started: Running) -> None:
-        assert started.child and started.log_path
-        folder = started.log_path.parent
-        relay = start_relay(started.child, started.log_path)
-        started.relay = Process.of(relay.pid)
+    def _record(self, note: SessionNote, log_path: Path) -> None:
+        self.reports.add("record_process", note.session, note.pid, note.birth, str(log_path))
+
+    def _start_log(self, child: subprocess.Popen[bytes], log_path: Path) -> Process:
+        relay = start_relay(child, log_path)
 
         def finished() -> None:
             relay.wait()
-            prune_session_logs(folder)
+            prune_session_logs(log_path.parent)
 
         self.events.watch_once(exit_fd(relay.pid), finished)
+        return Process.of(relay.pid)
 
     def _track(self, running: Running, fd: int) -> None:
         self.running[running.note.session] = running
@@ -117,6 +127,8 @@ class Sessions:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(note.pid, signal.SIGKILL)
         status = running.child.wait() if running.child else 0
+        if status:
+            self._end(running)  # after a crash, also what left its process group
         self.events.cancel(note)
         note.remove()
         if self.running.get(note.session) is not running:
@@ -126,7 +138,7 @@ class Sessions:
         def report() -> None:
             self.events.cancel(note)
             if self.running.pop(note.session, None):
-                self.exits[note.session] = status, None
+                self.reports.add("end_session", note.session, status)
                 log.info("%s: session %d ended with status %d", note.seat, note.session, status)
 
         # A failure notice points to the log, so the last words should be in it by then.
@@ -142,26 +154,14 @@ class Sessions:
             mark = session_mark(self.launcher.home, running.note.session)
             threading.Thread(target=end_family, args=(running.note.process, mark)).start()
 
-    def report(self, line: Line) -> None:
-        while self.unrecorded:
-            started = self.unrecorded[0]
-            note = started.note
-            line.call("record_process", note.session, note.pid, note.birth, str(started.log_path))
-            del self.unrecorded[0]
-        for session, (status, failure) in list(self.exits.items()):
-            # Moved to the back first, so that one that keeps failing blocks no other.
-            self.exits[session] = self.exits.pop(session)
-            line.call("end_session", session, status, failure)
-            del self.exits[session]
-
     def reconcile(self, line: Line, *, after_gap: bool) -> None:
         """Adopts live sessions, reclaims the leases of dead ones, and ends revoked ones."""
-        self.report(line)
+        self.reports.deliver(line)
         location = self.launcher.location
         rows = line.call("running_sessions", location.host)
         notes = {note.session: note for note in notes_of(location.config_path)} if after_gap else {}
         for session, seat, origin, pid, birth, is_revoked, nudge_unheeded in rows:
-            if session not in self.running:
+            if session not in self.running and not self.reports.has_ended(session):
                 note = SessionNote(str(location.config_path), seat, session, origin, pid, birth)
                 self._adopt(note if pid else notes.get(session), session, is_recorded=bool(pid))
             if is_revoked and session in self.running:
@@ -176,20 +176,21 @@ class Sessions:
         for note in notes.values():
             if not note.process.is_alive():
                 note.remove()
-        self.report(line)
+        self.reports.deliver(line)
 
     def _adopt(self, note: SessionNote | None, session: int, *, is_recorded: bool) -> None:
         if note is None:
-            self.exits[session] = None, None  # its boot was committed, but never carried out
+            self.reports.add("end_session", session, None)  # a boot that was never carried out
             return
-        adopted = Running(note, self.launcher.home.session_log(note.seat, session))
+        adopted, home = Running(note), self.launcher.home
         if not is_recorded:
-            self.unrecorded.append(adopted)
+            self._record(note, home.session_log(note.seat, session))
         if (fd := note.process.exit_fd()) is not None:
             self._track(adopted, fd)
             log.info("%s: adopted session %d, pid %d", note.seat, session, note.pid)
             return
         if note.origin != "connect":
             self._end(adopted)  # whatever it left behind
-        self.exits[session] = 0, None
+        by_down = home.interrupted.exists() and str(session) in home.interrupted.read_text().split()
+        self.reports.add("end_session", session, None if by_down else 0)
         log.info("%s: reclaimed the lease of the dead session %d", note.seat, session)

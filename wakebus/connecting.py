@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from wakebus.session_role import session_url
 from wakebus.text import suggestion
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish"}
+_ONLY_REPORTS = re.compile(r"\s*($|(echo|printf|pwd|true|exit)\b(?!.*\bcw ))")
 
 
 def seat_settings(config: Config, name: str) -> Seat:
@@ -42,12 +44,19 @@ def _is_one_command_shell(process: psutil.Process) -> bool:
     return process.name() in _SHELLS and any("c" in option for option in options)
 
 
+def _ends_after_connecting(shell: psutil.Process) -> bool:
+    _, found, rest = " ".join(shell.cmdline()).partition(" connect ")
+    later_commands = re.split(r";|&&|\|\||\n", rest)[1:]
+    return bool(found) and all(_ONLY_REPORTS.match(command) for command in later_commands)
+
+
 def agent_above(engines: list[str]) -> psutil.Process | None:
     """The agent that is running this command, through the throwaway shell that agents use."""
-    process = psutil.Process().parent()
+    process, is_throwaway = psutil.Process().parent(), False
     while process and _is_one_command_shell(process):
+        is_throwaway |= _ends_after_connecting(process)
         process = process.parent()
-    return process if process and _program_names(process) & set(engines) else None
+    return process if process and (is_throwaway or _program_names(process) & set(engines)) else None
 
 
 class Lease:

@@ -47,6 +47,7 @@ class Home:
         self.sockets = path / "run"
         if len(os.fsencode(self.sockets)) > _LONGEST_SOCKET_FOLDER or "," in str(path):
             self.sockets = Path(f"/tmp/wakebus-{os.getuid()}-{short_hash(path)}")
+        self.interrupted = path / "interrupted"  # sessions that `cw down` ended with no database
         self.control_socket = self.sockets / "listener"
 
     def create(self) -> None:
@@ -72,6 +73,10 @@ class Home:
             private_folder(self.path)
             write_private(path, first_value)
         return path.read_text()
+
+    def identity(self) -> str:
+        """Tells this home from another that gives the same host name."""
+        return self.remembered("id", os.urandom(8).hex())
 
     def default_host(self) -> str:
         # Kept, because a laptop's name changes with the network that it is on.

@@ -4,14 +4,14 @@ import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
 from wakebus import daemons
 from wakebus.code_version import code_version
 from wakebus.config.settings import Config
-from wakebus.database import connect
+from wakebus.database import Connection, connect
 from wakebus.embedded import EmbeddedPostgres
 from wakebus.errors import BadUsage, Refused, Unreachable
 from wakebus.home import Home, write_private
@@ -19,7 +19,7 @@ from wakebus.link import call
 from wakebus.location import Location, keep_applied_copy
 from wakebus.schema import migrate, schema_state
 from wakebus.session_notes import note_above
-from wakebus.stopping import end_booted_sessions, end_noted_sessions
+from wakebus.stopping import drain_sessions, end_booted_sessions, end_noted_sessions
 
 Say = Callable[[str], object]
 
@@ -134,18 +134,31 @@ def _stand_supervisor_down(location: Location, say: Say) -> None:
     daemons.stop_daemon(location.home, "monitor")
 
 
+def _take_host_down(connection: Connection, location: Location) -> bool:
+    """False if its name is another home's, whose sessions are not ours to end."""
+    return bool(call(connection, "set_host_down", [location.host, location.home.identity(), True]))
+
+
 def down(location: Location, say: Say, *, drain: bool) -> None:
     home = location.home
+    if drain:  # outside the lock, so that a plain `cw down` can cut it short
+        with suppress(Unreachable), closing(connect(location.listen_url)) as connection:
+            if _take_host_down(connection, location):
+                drain_sessions(connection, location, say)
+
     with _one_at_a_time(home):
         try:
             with closing(connect(location.listen_url)) as connection:
                 # First, so that the supervisor takes all that follows for a planned stop.
-                call(connection, "set_host_down", [location.host, True])
+                is_ours = _take_host_down(connection, location)
                 _stand_supervisor_down(location, say)
-                ended = end_booted_sessions(connection, location, say, drain=drain)
+                ended = end_booted_sessions(connection, location) if is_ours else []
         except Unreachable:
             _stand_supervisor_down(location, say)
-            ended = end_noted_sessions(location, lambda note: note.origin != "connect")
+            notes = end_noted_sessions(location, lambda note: note.origin != "connect")
+            with home.interrupted.open("a") as file:
+                file.writelines(f"{note.session}\n" for note in notes)
+            ended = sorted(note.seat for note in notes)
         if ended:
             say(f"Ended the sessions of {', '.join(ended)}. Their requests go on at `cw up`.")
         was_up = daemons.stop_daemon(home, "listener")

@@ -81,12 +81,17 @@ def is_readable(fd: int, timeout: float) -> bool:
 
 
 def ancestors() -> Iterator[Process]:
-    """This process, its parent, and so on upwards."""
+    """This process, its parent and so on upwards, then the leader of its Unix session.
+
+    An orphan has lost its parents, but not that leader.
+    """
     pid = os.getpid()
     with suppress(psutil.Error):
         while pid > 0:
             yield Process.of(pid)
             pid = psutil.Process(pid).ppid()
+    with suppress(psutil.Error):
+        yield Process.of(os.getsid(0))
 
 
 def _family(leader: Process, mark: str | None) -> set[psutil.Process]:

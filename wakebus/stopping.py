@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from wakebus.bus import Bus
+from wakebus.control import Stopped
 from wakebus.database import Connection
 from wakebus.doorbell import Doorbell
-from wakebus.errors import TimedOut
+from wakebus.errors import TimedOut, Unreachable
 from wakebus.launch import session_mark
 from wakebus.link import call
 from wakebus.location import Location
@@ -27,11 +28,13 @@ def _end_processes(location: Location, sessions: dict[int, Process]) -> None:
         list(pool.map(end, sessions))
 
 
-def end_noted_sessions(location: Location, wanted: Callable[[SessionNote], bool]) -> list[str]:
-    """For when the database is down. Returns their seats."""
+def end_noted_sessions(
+    location: Location, wanted: Callable[[SessionNote], bool]
+) -> list[SessionNote]:
+    """For when the database cannot be asked."""
     notes = [n for n in notes_of(location.config_path) if wanted(n) and n.process.is_alive()]
     _end_processes(location, {note.session: note.process for note in notes})
-    return sorted(note.seat for note in notes)
+    return notes
 
 
 def _end_revoked(connection: Connection, location: Location) -> list[str]:
@@ -52,24 +55,29 @@ def _booted(connection: Connection, host: str) -> list[tuple[str, int | None, st
     return [(seat, pid, birth) for _, seat, origin, pid, birth, *_ in rows if origin != "connect"]
 
 
-def end_booted_sessions(
-    connection: Connection, location: Location, say: Callable[[str], object], *, drain: bool
-) -> list[str]:
+def drain_sessions(
+    connection: Connection, location: Location, say: Callable[[str], object]
+) -> None:
+    if booted := _booted(connection, location.host):
+        say(f"Waiting for {', '.join(sorted(seat for seat, _, _ in booted))} to finish.")
+    while alive := [
+        process
+        for _, pid, birth in _booted(connection, location.host)
+        if pid and (process := Process(pid, birth)).is_alive()
+    ]:
+        call(connection, "revoke_booted", [location.host, True])
+        _end_revoked(connection, location)
+        alive[0].wait(1)
+    # The listener alone knows how they exited, so it gets a moment to say.
+    for _ in range(20):
+        if not _booted(connection, location.host):
+            return
+        time.sleep(0.1)
+
+
+def end_booted_sessions(connection: Connection, location: Location) -> list[str]:
     """Returns the seats whose sessions were cut short."""
     ended: list[str] = []
-    if drain and (booted := _booted(connection, location.host)):
-        say(f"Waiting for {', '.join(sorted(seat for seat, _, _ in booted))} to finish.")
-        while alive := [
-            process
-            for _, pid, birth in _booted(connection, location.host)
-            if pid and (process := Process(pid, birth)).is_alive()
-        ]:
-            # An engine that stays running between turns has finished once it is idle.
-            call(connection, "revoke_booted", [location.host, True])
-            _end_revoked(connection, location)
-            alive[0].wait(1)
-        return ended
-
     # Again if the listener was in the middle of a boot.
     for _ in range(20):
         call(connection, "revoke_booted", [location.host, False])
@@ -80,9 +88,21 @@ def end_booted_sessions(
     return ended
 
 
+def _revoke(bus: Bus, location: Location | None, seat: str | None) -> list[Stopped]:
+    if location:
+        try:
+            with bus.transaction() as connection:
+                connection.execute("SET LOCAL lock_timeout = '1s'")
+                return bus.control.stop(seat)
+        except Unreachable:
+            # A session's open transaction may hold its seat's lock, and ends with its process.
+            end_noted_sessions(location, lambda note: seat in (None, note.seat))
+    return bus.control.stop(seat)
+
+
 def emergency_stop(bus: Bus, location: Location | None, seat: str | None) -> list[str]:
     """Returns the seats that were stopped, once their processes have ended on every host."""
-    stopped = bus.control.stop(seat)
+    stopped = _revoke(bus, location, seat)
     if location:
         _end_revoked(bus.link.connection, location)
 

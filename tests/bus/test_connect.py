@@ -105,3 +105,18 @@ def test_a_tmux_seat_is_nudged_in_the_pane_where_it_was_connected(team):
         assert f"request {sent.id} from operator" in eventually(typed.read_text)
     finally:
         team.start(*tmux, "kill-server").wait()
+
+
+def test_an_agent_that_is_no_known_engine_is_found_through_a_shell_that_only_connects(team):
+    team.up(["bob"])
+    agent = team.start(BIN / "python", "-c", AGENT, stdin=subprocess.PIPE)
+    assert f"(pid {agent.pid}) is now bob" in type_in(agent, "cw connect bob 2>&1 | cat")
+    assert sender_of(team, type_in(agent, "cw announce hi --json")) == "bob"
+
+
+def test_a_script_that_connects_keeps_the_seat_to_itself_and_its_orphans(team):
+    team.up(["bob"])
+    script = "cw connect bob > /dev/null; (cw announce hi --json &) | cat"
+    shell = team.start("sh", "-c", script, start_new_session=True)
+    assert sender_of(team, shell.communicate(timeout=60)[0]) == "bob"
+    assert team.sql("SELECT pid FROM wakebus.session") == [(shell.pid,)]

@@ -96,3 +96,43 @@ def test_drain_lets_a_session_finish_and_boots_no_other(team):
     eventually(lambda: not team.bus.listeners())
     team.up()
     team.booted("bob")
+
+
+def test_drain_does_not_wait_for_a_lead_whose_worker_can_no_longer_boot(team):
+    team.up(["lead", "worker"])
+    sent = team.bus.handoff("lead", "get it done")
+    lead = team.booted("lead")
+    lead.bus.inbox()
+    team.settle()
+    down = team.start(BIN / "cw", "down", "--drain")
+    assert "Waiting for lead" in down.stdout.readline()
+    team.start(BIN / "cw", "handoff", "worker", "do it", "--wait", env=lead.env)
+    assert down.wait(60) == 0
+    assert team.bus.show(sent.id)[0].state == "open"
+
+
+def test_down_with_the_database_down_still_keeps_the_requests(embedded_team):
+    team = embedded_team
+    team.up(["bob"])
+    sent = team.bus.handoff("bob", "please", remind_after=0.05)
+    bob = team.booted("bob")
+    team.reply(sent.id, "reminder")
+    bob.bus.inbox()
+    EmbeddedPostgres(team.home).stop()
+    team.cw("down")
+    team.up()
+    assert team.booted("bob").bus.inbox()[0].id == sent.id
+
+
+def test_stop_gets_past_a_session_that_holds_its_seat_in_a_transaction(team):
+    script = (
+        "import signal, wakebus\n"
+        "with wakebus.Bus.connect() as bus, bus.transaction():\n"
+        "    bus.reply(1, 'never committed'); open('holding', 'w'); signal.pause()"
+    )
+    team.up({"bob": {"command": [str(BIN / "python"), "-c", script]}})
+    team.bus.handoff("bob", "please")
+    eventually((team.project / "holding").exists)
+    team.cw("stop", "--all")
+    assert team.state("bob") == "paused"
+    assert not any(process.is_alive() for process in team.session_processes())

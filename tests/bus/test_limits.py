@@ -17,6 +17,7 @@ CAPPED = "ulimit -v 400000; "
         (f"yes | head -c {MIB + 1} | cw board set plan -", "1 MiB"),
         ("cw board set plan - < /dev/zero", "1 MiB"),
         ("cw inbox --limit 1001", "1000"),
+        ("cw handoff operator - <&-", "empty"),
         (f"cw handoff operator hi --key {'k' * 201}", "200"),
         (f"cw handoff {'x' * 100000} hi", "no seat named"),
         (f"printf 'name: a\\nseats: {{{'x' * 65}: {{human: true}}}}' > wakebus.yaml; cw up", "64"),

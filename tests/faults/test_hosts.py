@@ -142,3 +142,28 @@ def test_a_listener_follows_a_multi_host_url_to_a_promoted_standby(short_tmp):
     finally:
         primary.stop()
         standby.stop()
+
+
+def test_a_second_machine_with_the_same_name_can_neither_stop_the_first_nor_retire_its_seats(hosts):
+    a, b = hosts
+    a.up(["ann"])
+    a.bus.handoff("ann", "please")
+    ann = a.booted("ann")
+    b.write(["bob"], host="a")
+    b.cw("down")
+    assert ann.bus.inbox()
+
+    a.cw("down")
+    assert "list all of its seats" in b.cw("up", status=1).stderr
+    b.up(["ann", "bob"], host="a")
+    assert b.booted("ann").bus.inbox()[0].body == "please"
+
+
+def test_a_moved_seat_frees_its_place_under_the_cap(team):
+    team.up(["ann", "bob"], max_sessions=1)
+    team.bus.handoff("ann", "please")
+    team.booted("ann")
+    assert "session cap" in team.reply(team.bus.handoff("bob", "please").id, "ack")
+    team.cw("move", "ann", "elsewhere")
+    team.booted("bob")
+    assert "No listener is running on elsewhere" in team.bus.handoff("ann", "more").note

@@ -2,11 +2,13 @@
 
 from contextlib import closing
 
+import psutil
 import pytest
 
 from tests.harness.programs import require_program
 from tests.harness.proxy import Proxy
 from tests.harness.team import eventually
+from wakebus import Bus
 from wakebus.log_relay import PART_SIZE
 from wakebus.logs import KEPT_PER_SEAT
 
@@ -62,3 +64,47 @@ def test_a_half_open_connection_is_noticed_with_no_help(team, connection):
         team.bus.handoff("bob", "please")
         team.booted("bob")
         eventually(lambda: "reconnected" in (team.home.logs / "listener.log").read_text())
+
+
+def test_the_listener_outlasts_running_out_of_descriptors(team):
+    team.up(["bob"])
+    team.settle()
+    listener = psutil.Process(team.listener.pid)
+    allowed = listener.rlimit(psutil.RLIMIT_NOFILE)
+    listener.rlimit(psutil.RLIMIT_NOFILE, (listener.num_fds(), allowed[1]))
+    team.bus.handoff("bob", "please")
+    eventually(lambda: team.sql("SELECT 1 FROM wakebus.seat WHERE trouble LIKE '%open files%'"))
+    listener.rlimit(psutil.RLIMIT_NOFILE, allowed)
+    team.booted("bob")
+
+
+def test_a_session_whose_end_must_wait_for_a_lock_delays_no_other_seat(team):
+    team.up(["ann", "bob"])
+    sent = team.bus.handoff("bob", "please", produces="result")
+    bob = team.booted("bob")
+    bob.bus.inbox()
+    with Bus.connect(team.url) as other, other.transaction():
+        other.board.watch("result")  # which holds the key's lock
+        bob.kill()
+        team.bus.handoff("ann", "please")
+        team.booted("ann")
+        eventually(lambda: "tried again" in (team.home.logs / "listener.log").read_text())
+    assert "signal 9" in team.reply(sent.id, "failure")
+
+
+def test_a_deep_inbox_is_acked_and_retired_in_steps_between_which_others_get_a_turn(team):
+    team.up(["ann", "bob"])
+    team.bus.control.pause("bob")
+    with team.bus.transaction():
+        team.sql(
+            "INSERT INTO wakebus.agent_org_handoff (sender, recipient, kind, body)"
+            " SELECT 'operator', 'bob', 'request', 'please' FROM generate_series(1, 3000)"
+        )
+        late = team.bus.handoff("ann", "please")
+    count = "SELECT count(*) FROM wakebus.agent_org_handoff WHERE kind = %s"
+    eventually(lambda: team.sql(count, "ack") == [(3001,)])
+    assert team.sql("SELECT reply_to FROM wakebus.agent_org_handoff ORDER BY id DESC LIMIT 1") != [
+        (late.id,)
+    ]
+    team.up(["ann"])
+    eventually(lambda: team.sql(count, "failure") == [(3000,)])

@@ -25,7 +25,7 @@ class Bus(RuleBasedStateMachine):
         super().__init__()
         self.connection = connection
         connection.execute("BEGIN")
-        [(self.run,)] = self.call("start_listener", "host", "home", 1, Jsonb({}))
+        [(self.run,)] = self.call("start_listener", "host", "home", 1, Jsonb({}), [*SEATS])
         declared = {
             **{"human": False, "wakeable": True, "nudgeable": True, "role": ""},
             **{"fresh_when_done": False, "remind_after": "1 day", "nudge_again": "1 day"},

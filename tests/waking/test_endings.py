@@ -1,5 +1,6 @@
 """What happens when a session ends."""
 
+import os
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.team import eventually
+from tests.harness.team import BIN, eventually
 from wakebus import Bus, Refused, RequestFailed
 from wakebus.processes import Process
 
@@ -142,7 +143,7 @@ def test_a_replaced_sessions_token_can_do_nothing(team):
 
 def test_children_that_a_session_leaves_behind_are_ended(team):
     team.up({"bob": {"command": ["sh", "-c", "sleep 600 & cw reply 1 $!; read _ < gate"]}})
-    team.start("mkfifo", "gate").wait()
+    os.mkfifo(team.project / "gate")
     child = Process.of(int(team.bus.ask("bob", "please", timeout=30).body))
     (team.project / "gate").write_text("\n")
     assert child.wait(30)
@@ -183,3 +184,38 @@ def test_mail_around_a_sessions_exit_is_always_picked_up(team):
     assert team.sql("SELECT count(*) FROM wakebus.agent_org_handoff WHERE kind = 'failure'") == [
         (0,)
     ]
+
+
+def test_a_crash_that_read_nothing_fails_nothing_of_an_earlier_session(team):
+    team.up(["lead", "worker"])
+    sent = team.bus.handoff("lead", "get it done")
+    lead = team.booted("lead")
+    lead.bus.inbox()
+    lead.bus.handoff("worker", "do it")
+    lead.exit()
+    team.cw("connect", "lead", "--", "false", status=1)
+    assert team.bus.show(sent.id)[0].state == "open"
+
+
+def test_all_that_an_interrupted_turn_read_is_handed_back(team):
+    team.up({"bob": team.puppet(watch=["a", "b"])})
+    with team.bus.transaction():
+        for key in "ab":
+            team.bus.board.set(key, "new")
+    bob = team.booted("bob")
+    for key in "ab":
+        bob.bus.board.get(key)
+    bob.exit(75)
+    assert len(team.booted("bob").bus.inbox()) == 2
+
+
+def test_a_crash_also_ends_the_daemons_that_the_session_started(team):
+    daemon = f"{BIN}/python -c 'import os, time; os.setsid(); print(os.getpid()); time.sleep(600)'"
+    script = (
+        f"(env PYTHONUNBUFFERED=1 {daemon} &) | (read pid; cw reply 1 $pid); read _ < gate; exit 1"
+    )
+    team.up({"bob": {"command": ["sh", "-c", script]}})
+    os.mkfifo(team.project / "gate")
+    stray = Process.of(int(team.bus.ask("bob", "please", timeout=30).body))
+    (team.project / "gate").write_text("\n")
+    assert stray.wait(30)

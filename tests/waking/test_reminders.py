@@ -97,3 +97,35 @@ def test_a_deadline_fails_the_request_and_tells_the_session_to_stop(team):
 
     bob.bus.reply(sent.id, "late, but done")
     assert team.bus.wait(sent.id, 30).body == "late, but done"
+
+
+@pytest.mark.parametrize("first", ["wake", "read"])
+def test_behind_a_session_that_no_wake_can_reach_the_clock_waits_for_the_first(team, first):
+    team.up(["bob"])
+    earlier = team.bus.handoff("bob", "one")
+    bob = team.booted("bob")
+    bob.bus.reply(earlier.id, "done")
+    sent = team.bus.handoff("bob", "two")
+    team.settle()
+    wind_clock(team, "bob", 60)
+    if first == "wake":
+        bob.exit()
+        team.booted("bob")
+    else:
+        bob.bus.inbox()
+    wind_clock(team, "bob", 4)
+    assert team.replies(sent.id, "reminder") == []
+    wind_clock(team, "bob", 2)
+    assert "reminded" in team.events(sent.id)
+
+
+def test_a_working_session_is_not_ended_for_ignoring_its_reminder(team):
+    team.up({"bob": team.puppet(nudge=["true"])})
+    sent = team.bus.handoff("bob", "a long job")
+    bob = team.booted("bob")
+    bob.bus.inbox()
+    team.up({"bob": team.puppet(nudge=["true"])}, nudge_again="50ms")
+    wind_clock(team, "bob", 6)
+    eventually(lambda: team.sql("SELECT 1 FROM wakebus.session WHERE given_up"))
+    assert team.wakes("bob") == ["boot", "nudge", "nudge", "nudge"]
+    assert bob.bus.reply(sent.id, "done at last").kind == "answer"

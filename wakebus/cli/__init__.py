@@ -1,6 +1,7 @@
 """The `cw` command. A subcommand is imported only when called, which keeps start-up short."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -135,6 +136,7 @@ def cw(as_seat: str | None) -> None:
 
 
 def main() -> None:
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115, PTH123  (None when it was closed)
     try:
         cw(prog_name="cw")
     except (WakebusError, OSError) as error:

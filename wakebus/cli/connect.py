@@ -25,7 +25,11 @@ from wakebus.session_notes import note_above
 @click.command()
 @click.argument("seat_name", metavar="SEAT")
 @click.argument("command", nargs=-1)
-@click.option("--pid", type=int, help="Give the seat to this running process, and all below it.")
+@click.option(
+    "--pid",
+    type=click.IntRange(2, 2**31 - 1),
+    help="Give the seat to this running process, and all below it.",
+)
 def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
     """Take SEAT yourself, so that the listener boots no session for it.
 
@@ -62,6 +66,10 @@ def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
             holder = agent or psutil.Process(pid or os.getppid())
         except (psutil.Error, ValueError):
             raise BadUsage(f"There is no process {pid}.") from None
+        if holder.pid == 1 and holder.pid != os.getppid():
+            raise BadUsage(
+                f"No shell or agent is above this. Run: cw connect {seat_name} -- COMMAND"
+            )
         lease = Lease(bus, location, seat_name, seat, holder.pid)
         wakeable = bool(seat.engine) and lease.attach_to_agent()
     click.echo(

@@ -149,7 +149,12 @@ def reply(bus: Bus, mail_id: int, text: str, as_json: bool, **options: Any) -> N
 
 
 @click.command()
-@click.option("--limit", type=int, default=PAGE_LIMIT, help="At most this many, up to 1000.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, PAGE_LIMIT),
+    default=PAGE_LIMIT,
+    help="At most this many, up to 1000.",
+)
 @click.option("--peek", is_flag=True, help="Leave it unread.")
 @json_option
 @with_bus

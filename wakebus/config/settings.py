@@ -90,6 +90,8 @@ class Seat:
         }.items():
             if getattr(self, setting) and kind not in kinds:
                 raise ValueError(f"{setting} is for a seat with `{kind}`. Take it out")
+        if self.human and self.wake_limit is not None:
+            raise ValueError("wake_limit is for agents: no page to a person waits. Take it out")
         if self.nudge and self.tmux:
             raise ValueError("nudge and tmux do the same job. Keep one")
         if self.engine:

@@ -85,6 +85,9 @@ BEGIN
         WHERE recipient = p_seat AND unread AND NOT quiet AND kind <> 'report');
 END $$;
 
+-- How much mail one step takes on for one seat. The rest waits, so that other seats get a turn.
+CREATE FUNCTION step_size() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 500';
+
 CREATE FUNCTION is_parked(s seat) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT s.tries >= 3';
 
 -- Whether something is due to wake the seat again. Unread mail is left to has_waking_mail.

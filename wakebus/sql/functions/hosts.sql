@@ -23,15 +23,21 @@ BEGIN
     RETURN h;
 END $$;
 
-CREATE FUNCTION start_listener(p_host text, p_home text, p_pid integer, p_code jsonb) RETURNS bigint
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- Another home may take over a host that is not listening, as after a restore or on a new machine,
+-- but not if that would retire seats: then it is more likely a second machine with the same name.
+CREATE FUNCTION start_listener(p_host text, p_home text, p_pid integer, p_code jsonb, p_seats text[])
+RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 DECLARE
     v_run bigint;
 BEGIN
+    SET LOCAL lock_timeout = '8s';
     PERFORM pg_advisory_xact_lock(listener_locks(), 0);
-    PERFORM refuse('Another machine or home is listening as the host %s. '
-                   'Give this one a name of its own with `host:` in wakebus.yaml.', p_host)
-    FROM host h WHERE name = p_host AND home <> p_home AND is_listening(h);
+    PERFORM refuse('The host %s is another machine or home. Give this one a name of its own with '
+                   '`host:` in wakebus.yaml. To take its place, stop it and list all of its seats.',
+                   p_host)
+    FROM host h WHERE name = p_host AND home <> p_home AND (is_listening(h) OR EXISTS (
+        SELECT name FROM seat WHERE host = p_host AND wakeable AND NOT (retired OR hidden OR human)
+        EXCEPT SELECT unnest(p_seats)));
     UPDATE listener_run SET ended_at = now() WHERE host = p_host AND ended_at IS NULL;
     INSERT INTO listener_run (host, pid, code) VALUES (p_host, p_pid, p_code) RETURNING id INTO v_run;
     INSERT INTO host (name, home, run, heartbeat_at) VALUES (p_host, p_home, v_run, now())
@@ -95,16 +101,27 @@ CREATE FUNCTION stop_listener(p_run bigint) RETURNS void LANGUAGE sql SET search
 $$;
 
 -- `cw down` first stops new wakes, and then takes the tokens of the sessions that were booted.
-CREATE FUNCTION set_host_down(p_host text, p_down boolean) RETURNS void
+-- No row if the host is another home's.
+CREATE FUNCTION set_host_down(p_host text, p_home text, p_down boolean) RETURNS SETOF text
 LANGUAGE sql SET search_path FROM CURRENT AS $$
-    UPDATE host SET down = p_down WHERE name = p_host
+    UPDATE host SET down = p_down WHERE name = p_host AND home = p_home RETURNING name
 $$;
 
-CREATE FUNCTION revoke_booted(p_host text, p_only_idle boolean) RETURNS void
+-- Whether the seat is blocked on one that only this host could boot.
+CREATE FUNCTION needs_a_boot(p_seat text, p_host text) RETURNS boolean LANGUAGE sql AS $$
+    SELECT EXISTS (
+        SELECT FROM waiter w
+        JOIN agent_org_handoff m ON m.id = w.request AND m.outcome IS NULL
+        JOIN seat s ON s.name = m.recipient AND s.host = p_host AND NOT s.human
+        WHERE w.seat = p_seat AND is_held(waiter_locks(), w.id) AND (live_session(s.name)).id IS NULL)
+$$;
+
+-- A drain takes only those that will get no further.
+CREATE FUNCTION revoke_booted(p_host text, p_draining boolean) RETURNS void
 LANGUAGE sql SET search_path FROM CURRENT AS $$
     SELECT lock_seat(seat), revoke_session(seat, 'down') FROM session
     WHERE host = p_host AND running AND ended_at IS NULL AND origin <> 'connect'
-        AND (NOT p_only_idle OR NOT busy AND unheeded = 0)
+        AND (NOT p_draining OR NOT busy AND unheeded = 0 OR needs_a_boot(seat, p_host))
     ORDER BY seat
 $$;
 
@@ -119,6 +136,7 @@ DECLARE
     known seat;
     v_name text;
 BEGIN
+    SET LOCAL lock_timeout = '8s';
     PERFORM pg_advisory_xact_lock(listener_locks(), 0);
     UPDATE host SET max_sessions = p_max_sessions, sleeps = p_sleeps WHERE name = p_host;
 

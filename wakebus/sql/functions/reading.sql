@@ -39,7 +39,8 @@ BEGIN
     END IF;
 
     UPDATE session
-    SET last_read = coalesce(batch.waking, last_read), busy = CASE WHEN busy IS NOT NULL THEN true END,
+    SET last_read = (batch.waking || last_read)[:greatest(50, cardinality(batch.waking))],
+        busy = CASE WHEN busy IS NOT NULL THEN true END,
         unheeded = CASE WHEN batch.heeded THEN 0 ELSE unheeded END, given_up = false
     WHERE id = who.session;
     UPDATE seat
@@ -48,6 +49,7 @@ BEGIN
         news = news AND EXISTS (
             SELECT FROM agent_org_handoff WHERE recipient = who.seat AND unread AND NOT quiet)
     WHERE name = who.seat RETURNING * INTO s;
+    PERFORM start_reminders(s);
     IF s.news OR s.clock_stopped_at IS NOT NULL AND NOT s.human THEN
         PERFORM ring('mail', s.host, s.name);
     END IF;

@@ -51,7 +51,7 @@ BEGIN
     WHERE id = m.id;
     UPDATE agent_org_handoff SET unread = false
     WHERE reply_to = m.id AND recipient = m.recipient AND kind IN ('reminder', 'timer')
-        AND unread AND NOT quiet;
+        AND (unread AND NOT quiet) IS TRUE;  -- so written, it cannot tempt a scan of the inbox
     IF FOUND OR m.unread AND p_outcome <> 'answered' THEN
         -- The outstanding wake may have been for the mail just withdrawn.
         UPDATE session SET unheeded = 0 WHERE seat = m.recipient AND ended_at IS NULL;

@@ -69,13 +69,14 @@ CREATE TRIGGER agent_org_bus BEFORE INSERT ON agent_org_handoff FOR EACH ROW
 -- What the sender should know when no listener can acknowledge its mail.
 CREATE FUNCTION absence_note(p_seat text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    h host;
+    home record;
 BEGIN
-    SELECT host.* INTO h FROM seat JOIN host ON host.name = seat.host WHERE seat.name = p_seat;
+    SELECT seat.host, h.sleeps, is_listening(h) AS listens INTO home
+    FROM seat LEFT JOIN host h ON h.name = seat.host WHERE seat.name = p_seat;
     RETURN CASE
-        WHEN NOT FOUND OR is_listening(h) THEN NULL
-        WHEN h.sleeps THEN format('The host %s is away. The mail waits until it wakes.', h.name)
-        ELSE format('No listener is running on %s. The mail waits for `cw up` there.', h.name) END;
+        WHEN home.host IS NULL OR home.listens THEN NULL
+        WHEN home.sleeps THEN format('The host %s is away. The mail waits until it wakes.', home.host)
+        ELSE format('No listener is running on %s. The mail waits for `cw up` there.', home.host) END;
 END $$;
 
 -- p_alone says that the send is its own transaction, and so may lock the session's row.

@@ -67,10 +67,15 @@ CREATE FUNCTION give_up_on(s seat, live session) RETURNS void LANGUAGE plpgsql A
 DECLARE
     notice text := format('%s is connected by a person, and does not react to its mail.', s.name);
 BEGIN
-    IF live.origin = 'boot' THEN
+    UPDATE session SET given_up = true WHERE id = live.id;
+    IF live.busy IS NULL AND EXISTS (
+        SELECT FROM agent_org_handoff
+        WHERE recipient = s.name AND is_open AND read_at >= live.started_at)
+    THEN
+        RETURN;  -- it cannot say that it is in a turn, but it has a request in hand
+    ELSIF live.origin = 'boot' THEN
         PERFORM revoke_session(s.name, 'unheeding');
     ELSE
-        UPDATE session SET given_up = true WHERE id = live.id;
         PERFORM tell_askers(s.name, notice), tell_operator(notice);
     END IF;
 END $$;
@@ -126,7 +131,8 @@ BEGIN
         failure = coalesce(p_failure, failure)
     WHERE id = p_session AND ended_at IS NULL RETURNING * INTO ended;
     IF NOT FOUND THEN
-        UPDATE session SET running = false WHERE id = p_session AND running;
+        UPDATE session SET running = false WHERE id = p_session AND running RETURNING * INTO ended;
+        PERFORM ring('mail', ended.host, ended.seat) WHERE FOUND;  -- its place under the cap is free
         RETURN;
     END IF;
 
@@ -151,7 +157,8 @@ BEGIN
             how := CASE ended.revoked WHEN 'stopped' THEN 'was stopped by an operator'
                                       WHEN 'retired' THEN 'was retired' ELSE how END;
             PERFORM fail_request(m, format('%s %s. %s', s.name, how, where_is_log(s.name)))
-            FROM agent_org_handoff m WHERE recipient = s.name AND is_open AND NOT unread AND NOT held;
+            FROM agent_org_handoff m WHERE recipient = s.name AND is_open AND NOT unread AND NOT held
+                AND ended.last_read IS NOT NULL;  -- one that read nothing was not working on them
             PERFORM break_promises(s.name, format('It %s.', how));
         END IF;
     END IF;

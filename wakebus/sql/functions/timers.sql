@@ -7,12 +7,16 @@ DECLARE
 BEGIN
     FOR m IN
         SELECT * FROM agent_org_handoff WHERE recipient = s.name AND is_open AND deadline <= v_now
+        LIMIT step_size()
     LOOP
         PERFORM fail_request(m, format('%s did not answer by its deadline.', s.name));
         PERFORM tell_to_stop(m, 'its deadline has passed.');
     END LOOP;
 
-    FOR m IN SELECT * FROM agent_org_handoff WHERE recipient = s.name AND wake_at <= v_now LOOP
+    FOR m IN
+        SELECT * FROM agent_org_handoff WHERE recipient = s.name AND wake_at <= v_now
+        LIMIT step_size()
+    LOOP
         IF m.is_open THEN
             UPDATE agent_org_handoff SET wake_at = NULL WHERE id = m.id;
             PERFORM bring_back(m, 'timer', format('You asked to be woken now about %s.', m.id));
@@ -40,8 +44,9 @@ DECLARE
 BEGIN
     FOR m IN
         SELECT * FROM agent_org_handoff
-        WHERE recipient = s.name AND is_open AND NOT unread AND NOT held
+        WHERE recipient = s.name AND is_open AND NOT unread AND NOT held LIMIT step_size()
     LOOP
+        PERFORM ring('clock', s.host, s.name);
         IF m.reminded THEN
             PERFORM fail_request(m, format(
                 '%s ended without answering, even after a reminder. %s', s.name, where_is_log(s.name)));
@@ -79,7 +84,7 @@ BEGIN
     PERFORM fire_alarms(s);
     IF s.retired THEN
         PERFORM fail_request(m, format('the seat %s was retired.', s.name))
-        FROM agent_org_handoff m WHERE recipient = s.name AND is_open;
+        FROM agent_org_handoff m WHERE recipient = s.name AND is_open LIMIT step_size();
         PERFORM break_promises(s.name, 'It was retired.');
     END IF;
 
@@ -99,9 +104,9 @@ BEGIN
     IF s.clock_stopped_at IS NULL THEN
         clock := reminder_clock(s);
         PERFORM remind(m) FROM agent_org_handoff m
-        WHERE recipient = s.name AND is_open AND remind_at <= clock;
+        WHERE recipient = s.name AND is_open AND remind_at <= clock LIMIT step_size();
         SELECT min(remind_at) + s.clock_lag INTO due FROM agent_org_handoff
-        WHERE recipient = s.name AND is_open;
+        WHERE recipient = s.name AND is_open AND remind_at < 'infinity';
     END IF;
 
     IF live.id IS NULL AND NOT (s.human OR s.paused OR waiting OR has_mail)

@@ -38,7 +38,7 @@ BEGIN
         FROM agent_org_handoff m
         WHERE m.id = ANY (live.last_read || ARRAY(
                 SELECT id FROM agent_org_handoff WHERE recipient = s.name AND is_open AND NOT held))
-            AND m.kind IN ('request', 'decision')
+            AND m.kind IN ('request', 'decision') AND (m.is_open OR m.read_at >= live.turn_began_at)
             AND NOT EXISTS (SELECT FROM agent_org_handoff WHERE reply_to = m.id AND body = notice);
     END IF;
     IF p_nudgeable OR NOT p_busy THEN
@@ -56,7 +56,7 @@ DECLARE
     v_text text;
 BEGIN
     -- Taking new mail in here keeps the listener from nudging for it afterwards.
-    s.news := acknowledge(s, reason) OR s.news;
+    s.news := acknowledge(s, live, reason) OR s.news;
     IF reason IS NULL AND (live.unheeded = 0 OR CASE live.woken_by
         WHEN 'nudge' THEN false  -- the engine has that turn queued
         WHEN 'turn' THEN s.news AND live.unheeded < 3
@@ -68,7 +68,7 @@ BEGIN
     UPDATE session SET busy = v_text IS NOT NULL, turn_began_at = clock_timestamp()
     WHERE id = live.id;
     IF v_text IS NOT NULL THEN
-        PERFORM record_wake(s, 'turn', live.id);
+        PERFORM record_wake(s, 'turn', live.id), start_reminders(s);
     ELSE
         UPDATE seat SET news = s.news WHERE name = s.name;
     END IF;

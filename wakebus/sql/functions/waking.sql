@@ -42,23 +42,30 @@ BEGIN
         WHEN NOT s.human THEN wake_limit(s) END;
 END $$;
 
--- Acks each new request and starts its reminder clock. Returns whether new mail is still unread.
-CREATE FUNCTION acknowledge(s seat, p_obstacle text) RETURNS boolean LANGUAGE plpgsql AS $$
+-- Acks each new request, and returns whether new mail is still unread. A request's reminder counts
+-- from now, unless no wake can reach the live session: then it is infinity until a wake or a read.
+CREATE FUNCTION acknowledge(s seat, live session, p_obstacle text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     m record;
     v_now timestamptz := clock_timestamp();
+    is_reachable boolean := live.id IS NULL OR live.nudgeable OR live.unheeded > 0 OR s.human;
     any_unread boolean := false;
+    taken integer := 0;
 BEGIN
     FOR m IN
         UPDATE agent_org_handoff
         SET seen = true,
             acked_at = CASE WHEN kind IN ('request', 'decision') THEN coalesce(acked_at, v_now) END,
-            remind_at = CASE WHEN is_open AND NOT held AND NOT reminded
-                THEN reminder_clock(s) + coalesce(remind_after, s.remind_after) END
-        WHERE recipient = s.name AND NOT seen
+            remind_at = CASE WHEN NOT is_open OR held OR reminded THEN NULL
+                WHEN unread AND NOT is_reachable THEN 'infinity'
+                ELSE reminder_clock(s) + coalesce(remind_after, s.remind_after) END
+        WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM agent_org_handoff WHERE recipient = s.name AND NOT seen
+            LIMIT step_size()))
         RETURNING id, sender, kind, unread, held, depth, is_open, acked_at
     LOOP
         any_unread := any_unread OR m.unread;
+        taken := taken + 1;
         CONTINUE WHEN m.acked_at IS DISTINCT FROM v_now;
         INSERT INTO agent_org_handoff (sender, recipient, kind, reply_to, quiet, seen, body)
         VALUES ('wakebus', m.sender, 'ack', m.id, true, true, CASE
@@ -78,7 +85,20 @@ BEGIN
                 WHERE sender = m.sender AND is_open AND held AND id < m.id);
         END IF;
     END LOOP;
+    IF taken = step_size() THEN
+        PERFORM ring('mail', s.host, s.name);
+    END IF;
     RETURN any_unread;
+END $$;
+
+CREATE FUNCTION start_reminders(s seat) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE agent_org_handoff
+    SET remind_at = reminder_clock(s) + coalesce(remind_after, s.remind_after)
+    WHERE recipient = s.name AND is_open AND remind_at = 'infinity';
+    IF FOUND THEN
+        PERFORM ring('clock', s.host, s.name);
+    END IF;
 END $$;
 
 -- Names the newest unread mail, or is null if there is none. A wake carries no bodies: engines
@@ -161,7 +181,7 @@ DECLARE
     act action;
 BEGIN
     s.news := acknowledge(
-        s, CASE WHEN crowded THEN 'its host is at its session cap' ELSE reason END) OR s.news;
+        s, live, CASE WHEN crowded THEN 'its host is at its session cap' ELSE reason END) OR s.news;
 
     IF reason IS NULL AND live.id IS NULL AND s.wakeable AND (s.news OR NOT s.human) THEN
         v_text := wake_text(s.name, false);
@@ -175,6 +195,9 @@ BEGIN
         s.news := s.news AND (act.verb IS NOT NULL OR wake_text(s.name, true) IS NOT NULL);
     END IF;
 
+    IF had_news AND act.verb <> 'error' THEN
+        PERFORM start_reminders(s);
+    END IF;
     crowded := crowded AND v_text IS NOT NULL;
     IF coalesce(act.verb, 'error') = 'error'
         AND (s.news <> had_news OR crowded <> (s.queued_at IS NOT NULL))

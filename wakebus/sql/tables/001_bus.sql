@@ -89,8 +89,8 @@ CREATE TABLE session (
     woken_at timestamptz,
     woken_by text,
     unheeded integer NOT NULL DEFAULT 0,      -- wakes since it last read mail
-    given_up boolean NOT NULL DEFAULT false,  -- a person's session that ignored its nudges
-    last_read bigint[],                       -- the waking mail that it read last
+    given_up boolean NOT NULL DEFAULT false,  -- it ignored its nudges, and gets no more repeats
+    last_read bigint[],                       -- the waking mail that it read lately, newest first
     failure text,
     input_tokens bigint NOT NULL DEFAULT 0,
     output_tokens bigint NOT NULL DEFAULT 0,
