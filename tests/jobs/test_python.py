@@ -105,8 +105,9 @@ queue_names = (f"q{number}" for number in itertools.count())
     lost_answers=st.sets(st.integers(1, 20).map(lambda number: number * 2), max_size=4),
 )
 def test_each_attempt_runs_once_whatever_the_batches_stops_and_lost_answers(
-    team, failures, shifts, lost_answers
+    team, caplog, failures, shifts, lost_answers
 ):
+    caplog.set_level("ERROR", "wakebus.worker")  # xdist cannot carry the surrogate that it logs
     bus, name = team.bus, next(queue_names)
     ids = bus.enqueue(name, *map(str, failures))
     runs, claims, call = Counter(), itertools.count(1), bus.link.call
