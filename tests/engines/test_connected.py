@@ -162,6 +162,8 @@ def test_only_a_crash_of_a_persons_engine_fails_the_seats_open_request(team, hir
         agent.up().open_terminal("cw", "connect", "builder")
     else:
         agent.connect()
+        more = agent.send("more about it")
+        eventually(lambda: "read" in team.events(more))
         [runner] = psutil.Process(agent.session("pid")).children()
         if ending == "killed":
             runner.children()[0].kill()
@@ -196,7 +198,7 @@ def test_a_tighter_sandbox_holds_in_a_codex_conversation_that_began_without_one(
     touch = Call("exec_command", {"cmd": "touch escaped"}, on_bus=False)
     agent.script.work = lambda mail: [touch, answer(mail)]
     agent.ask("the second task")
-    agent.wait_for_text("touch escaped")
+    assert agent.model.requests[-1].mentions("Process exited with code")  # it was tried
     assert not (team.project / "escaped").exists()
 
 

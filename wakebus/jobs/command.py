@@ -106,7 +106,7 @@ class JobCommand:
 def _exits(process: Process, timeout: float) -> bool:
     deadline = time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0:
-        if process.wait(min(left, 86400)):  # poll() cannot wait for ever
+        if process.wait(min(left, 1)):  # a signal that another thread took does not end a wait
             return True
     return False
 

@@ -1,5 +1,6 @@
 """The worker's loop: claim, call the handler, sleep when there is nothing, and stop cleanly."""
 
+import itertools
 import math
 import signal
 import socket
@@ -131,8 +132,10 @@ class Worker:
     def _stopped_by_signals(self) -> Iterator[None]:
         """The first SIGTERM or Ctrl-C stops the worker, and a second interrupts the handler."""
 
+        earlier = itertools.count()  # atomic, since one handler can interrupt another
+
         def on_signal(*_: object) -> None:
-            if self._stop_at == 0:
+            if next(earlier):
                 raise KeyboardInterrupt
             self.stop()
 
