@@ -11,7 +11,7 @@ import time
 
 import psycopg
 
-SESSION = ["/bin/sleep", "600"]
+SESSION = ["/bin/cat", "gate"]  # exits with 0 once the benchmark opens that pipe
 
 
 class TimedPopen(subprocess.Popen):
@@ -20,7 +20,7 @@ class TimedPopen(subprocess.Popen):
         if list(argv) == SESSION:
             started = time.perf_counter()
             token = (options.get("env") or {}).get("CW_TOKEN")
-            print(json.dumps([started, self.pid, token]), flush=True)
+            print(json.dumps([started, token]), flush=True)
 
 
 def bare_listener(url):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import statistics
 import subprocess
 import sys
@@ -41,6 +40,7 @@ HISTORY = """
 
 
 def start_probe(team, *arguments):
+    os.mkfifo(team.project / "gate")
     return team.start(
         *(sys.executable, "-m", "benchmarks.spawn_probe", *arguments),
         env={"PYTHONPATH": str(ROOT)},
@@ -53,8 +53,8 @@ def time_until_started(probe, send):
     send()
     # Asleep for a moment, so that reading the probe's line takes no core from what is timed.
     time.sleep(0.005)
-    started, pid, token = json.loads(probe.stdout.readline())
-    return (started - began) * 1000, pid, token
+    started, token = json.loads(probe.stdout.readline())
+    return (started - began) * 1000, token
 
 
 @contextmanager
@@ -71,8 +71,8 @@ def floor_sampler(team):
 
     def sample(_):
         insert = "INSERT INTO floor (body) VALUES (%s) RETURNING id"
-        took, pid, _ = time_until_started(probe, lambda: sender.execute(insert, ("Go",)).fetchone())
-        os.kill(pid, signal.SIGKILL)
+        took, _ = time_until_started(probe, lambda: sender.execute(insert, ("Go",)).fetchone())
+        (team.project / "gate").write_text("")
         return took
 
     return sample
@@ -85,11 +85,11 @@ def session_sampler(team):
     session = Bus.connect(team.url)
 
     def sample(send):
-        took, pid, session.link.credential = time_until_started(probe, send)
+        took, session.link.credential = time_until_started(probe, send)
         for mail in session.inbox():
             if mail.state == "open":
                 session.reply(mail.id, "Done")
-        os.kill(pid, signal.SIGKILL)
+        (team.project / "gate").write_text("")
         return took
 
     return sample
