@@ -163,7 +163,8 @@ DECLARE
     -- Found before the value is read, so that a write in between keeps its mail.
     told bigint[] := ARRAY(
         SELECT id FROM agent_org_handoff
-        WHERE recipient = who.seat AND unread AND NOT quiet AND board_key IN (p_key, p_key || '.error'));
+        WHERE unread AND board_key IN (p_key, p_key || '.error')
+            AND (recipient = who.seat) IS TRUE);  -- so written, it cannot tempt a scan of the inbox
 BEGIN
     PERFORM check_key(p_key);
     IF told <> '{}' THEN

@@ -39,3 +39,6 @@ CREATE TABLE board_file (
     version bigint NOT NULL,
     PRIMARY KEY (mirror, key)
 );
+
+CREATE INDEX handoff_board ON agent_org_handoff (board_key)
+    WHERE unread AND board_key IS NOT NULL;
