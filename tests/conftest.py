@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from tests.harness.team import Team
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A run in the background inherits an ignored Ctrl-C, and would pass that on to what it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Tests may be run from inside a seat's session, whose bus they must never reach.
 for name in [name for name in os.environ if name.startswith(("CW_", "PG"))]:
