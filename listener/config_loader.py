@@ -11,11 +11,12 @@ from pathlib import Path
 
 from wakebus.config.settings import Config
 from wakebus.errors import BadUsage
+from wakebus.launch import python_module
 from wakebus.location import Location
 
 
 def load_apart(path: Path, copy: Path | None = None) -> tuple[Config, Location]:
-    command = [sys.executable, "-P", "-m", __name__, str(path), str(copy or path)]
+    command = python_module(__name__, str(path), str(copy or path))
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         raise BadUsage(done.stderr.decode(errors="replace").strip())

@@ -2,13 +2,14 @@
 
 import json
 import logging
-import socket
 import subprocess
 import threading
 from pathlib import Path
 
 from wakebus.config.settings import Seat
 from wakebus.launch import Launcher, tmux_target_file
+
+from .engines.nudges import send
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +20,7 @@ def nudge(launcher: Launcher, name: str, seat: Seat, session: int, pid: int, tex
     """A nudge that fails is only logged: the mail stays unread, so it is repeated."""
     try:
         if seat.engine:
-            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as runner:
-                runner.setblocking(False)
-                runner.sendto(text.encode(), str(launcher.home.nudge_socket(session)))
+            send(str(launcher.home.nudge_socket(session)), text)
             return
         commands = _typed_into_tmux(launcher, name) if seat.tmux else [list(seat.nudge)]
     except OSError as error:

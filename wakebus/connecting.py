@@ -63,8 +63,7 @@ class Lease:
     def __init__(self, bus: Bus, location: Location, name: str, seat: Seat, pid: int) -> None:
         self.location, self.name, self.seat = location, name, seat
         process = Process.of(pid)
-        if bus.link.is_owner:
-            _reclaim_if_dead(bus, location, name)
+        _reclaim_if_dead(bus, location, name)
         in_tmux = seat.tmux and "TMUX" in os.environ and "TMUX_PANE" in os.environ
         [(self.session, self.token, self.conversation)] = bus.link.call(
             "connect_seat", name, location.host, *process, False

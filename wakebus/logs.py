@@ -10,12 +10,16 @@ KEPT_PER_SEAT = 20
 _RELAY = str(Path(__file__).with_name("log_relay.py"))
 
 
+def relay_command(log: Path) -> list[str]:
+    return [sys.executable, "-I", "-S", _RELAY, str(log)]
+
+
 def start_relay(process: subprocess.Popen[bytes], log: Path) -> subprocess.Popen[bytes]:
     """Sends the process's piped output to the log, for as long as the process lives."""
     assert process.stdout
     with process.stdout:
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", _RELAY, log],
+            relay_command(log),
             stdin=process.stdout,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

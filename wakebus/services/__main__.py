@@ -10,16 +10,16 @@ from select import select
 
 import click
 
-from wakebus import log_relay
 from wakebus.home import Home
 from wakebus.location import AS_APPLIED
+from wakebus.logs import relay_command
 from wakebus.processes import exit_fd, is_readable
 from wakebus.services import START_SECONDS, Installation
 
 
 def _send_output_to(log: Path) -> None:
     relay = subprocess.Popen(
-        [sys.executable, "-I", "-S", log_relay.__file__, log],
+        relay_command(log),
         stdin=subprocess.PIPE,
         env={},
         start_new_session=True,
