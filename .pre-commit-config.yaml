@@ -30,8 +30,8 @@ repos:
         language: system
         types: [python]
       - id: mypy
-        name: mypy
-        entry: .venv/bin/mypy
+        name: mypy and import-linter
+        entry: make structure
         language: system
         types: [python]
         pass_filenames: false

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint tools bench
+.PHONY: demo test lint structure stage tools bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -14,10 +14,20 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 3 $(ARGS)
 
-lint: .venv/installed
+lint: .venv/installed structure
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+
+structure: .venv/installed stage
+	cd build/stage && ../../$(BIN)/mypy --config-file ../../pyproject.toml
+	cd build/stage && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
+
+# The packages as they are installed, made of links.
+stage:
+	mkdir -p build/stage/wakebus
+	find build/stage -type l -delete
+	ln -s ../../rfcgate build/stage/
+	cd build/stage/wakebus && ln -s ../../../wakebus/* ../../../listener ../../../supervisor .
 
 # Outside programs that some tests need. Without them those tests skip, except in CI.
 tools:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from benchmarks.spawn_probe import SESSION
 from benchmarks.waking import project, session_sampler, take_turns
 from tests.harness.cluster import Cluster
-from wakebus.doorbell import Doorbell
+from wakebus.db.doorbell import Doorbell
 
 
 def write_against_request(team):

@@ -13,8 +13,8 @@ from websockets.sync.client import unix_connect
 from tests.engines.seats import Agent
 from tests.harness.cluster import Cluster
 from tests.harness.team import Team, eventually
-from wakebus.listener.engines.control import Control
-from wakebus.listener.engines.programs.claude import send_to_inbox
+from wakebus.engines.http_client import Control
+from wakebus.engines.programs.claude import send_to_inbox
 
 SAMPLES = 25
 PAUSE = 0.4  # lets the terminal finish drawing, so that each wake starts from idle

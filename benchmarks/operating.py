@@ -4,10 +4,10 @@ import statistics
 import time
 from functools import partial
 
+from tests.console.served import Served
 from tests.harness.cluster import Cluster
 from tests.harness.team import Team
-from tests.operating.served import Served
-from wakebus.supervisor.page.snapshot import FRESH_SECONDS
+from wakebus.console.dashboard.snapshot import FRESH_SECONDS
 
 RUNS = 5
 
@@ -47,7 +47,7 @@ def median_ms(step, pause=0):
 
 def measure(team, seats, messages):
     team.up([f"seat{number}" for number in range(seats)], max_sessions=1)
-    with team.bus.link.connection.unhurried():
+    with team.bus.caller.connection.unhurried():
         team.sql(OLD_MAIL.format(seats=seats, messages=messages))
         team.sql("VACUUM ANALYZE")
     asked = team.bus.handoff("seat0", "Go").id

@@ -6,7 +6,7 @@ import time
 
 from tests.harness.cluster import Cluster, crash
 from tests.harness.team import Team
-from wakebus.processes import Process
+from wakebus.base.processes import Process
 
 _BACKEND = "SELECT pid FROM pg_stat_activity WHERE application_name = %s"
 

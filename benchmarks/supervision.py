@@ -15,9 +15,9 @@ import psutil
 
 from tests.harness.cluster import Cluster
 from tests.harness.team import Team
-from tests.supervision.fake_github import FakeGitHub
-from tests.supervision.watched import ECHO, Watched, copy_code
-from wakebus.daemons import find_daemon
+from tests.supervisor.fake_github import FakeGitHub
+from tests.supervisor.watched import ECHO, Watched, copy_code
+from wakebus.host.daemons import find_daemon
 
 SEATS = 10_000
 
@@ -37,7 +37,7 @@ CROWD = f"""
 
 TIME_THE_SWEEP = """
 import time
-from wakebus.location import load_config
+from wakebus.home.location import load_config
 from wakebus.supervisor.sweep import sweep
 from wakebus.supervisor.watch import Watch
 watch = Watch(*load_config())

@@ -85,7 +85,7 @@ def session_sampler(team):
     session = Bus.connect(team.url)
 
     def sample(send):
-        took, session.link.credential = time_until_started(probe, send)
+        took, session.caller.credential = time_until_started(probe, send)
         for mail in session.inbox():
             if mail.state == "open":
                 session.reply(mail.id, "Done")
@@ -97,11 +97,11 @@ def session_sampler(team):
 
 def wakebus_sampler(team, seats, history=0):
     team.write({f"seat{number}": {"command": SESSION} for number in range(seats)})
-    with team.bus.link.connection.unhurried(), team.bus.transaction():
+    with team.bus.caller.connection.unhurried(), team.bus.transaction():
         team.sql("SET LOCAL session_replication_role = replica")  # no trigger: this is the past
         team.sql(HISTORY, history)
     if history:
-        with team.bus.link.connection.unhurried():
+        with team.bus.caller.connection.unhurried():
             team.sql("VACUUM ANALYZE")
             team.sql("CHECKPOINT")
     sample = session_sampler(team)
@@ -130,7 +130,7 @@ def idle_costs(cluster, teams):
     time.sleep(IDLE_SECONDS)
     log = cluster.postgres.log.read_text()
     for name, process in listeners.items():
-        database = teams[name].bus.link.connection.info.dbname
+        database = teams[name].bus.caller.connection.info.dbname
         print(
             f"idle, {name}: {log.count(f'{database} wakebus ') * 60 / IDLE_SECONDS:.0f} statements"
             f" a minute (at most 10), {process.memory_info().rss / 1e6:.0f} MB (under 60),"

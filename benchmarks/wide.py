@@ -5,10 +5,10 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.waking import project
-from tests.engines.test_mcp import Tools
 from tests.harness.cluster import Cluster
 from tests.harness.team import eventually
-from wakebus.text import BODY_LIMIT
+from tests.mcp.test_server import Tools
+from wakebus.base.text import BODY_LIMIT
 
 RUNS = 7
 
@@ -28,7 +28,7 @@ def median_ms(step):
 
 def fill(team, size):
     """Bob gets `size` open requests, a thread of a tenth of that, and a board as large."""
-    with team.bus.link.connection.unhurried():
+    with team.bus.caller.connection.unhurried():
         team.sql(_MAIL, "request", None, size)
         team.sql(_MAIL, "report", 1, size // 10)
         team.sql(

@@ -9,10 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from wakebus.base.errors import BadUsage
+from wakebus.base.python_command import python_module
 from wakebus.config.settings import Config
-from wakebus.errors import BadUsage
-from wakebus.launch import python_module
-from wakebus.location import Location
+from wakebus.home.location import Location
 
 
 def load_apart(path: Path, copy: Path | None = None) -> tuple[Config, Location]:

@@ -4,18 +4,18 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
+from wakebus.base.errors import Replaced, WakebusError
+from wakebus.base.python_command import python_module
 from wakebus.config.settings import Seat
-from wakebus.errors import Replaced, WakebusError
-from wakebus.launch import python_module
-
-from .events import Events
-from .line import Line
-from .nudges import nudge
-from .sessions import Sessions
+from wakebus.listener import canary_program
+from wakebus.listener.connections import Connections
+from wakebus.listener.events import Events
+from wakebus.listener.nudges import nudge
+from wakebus.listener.sessions import Sessions
 
 log = logging.getLogger(__name__)
 
-_CANARY = Seat(command=tuple(python_module("wakebus.supervisor.canary_seat")))
+_CANARY = Seat(command=tuple(python_module(canary_program.__name__)))
 _BATCH = 200
 _RETRY_LOCKED = 0.005
 _RETRY_FAILED = 2
@@ -45,10 +45,10 @@ class Dispatcher:
     def _look_later(self, seat: str, seconds: float) -> None:
         self.events.schedule(("seat", seat), seconds, lambda: self.look_at([seat]))
 
-    def step(self, line: Line) -> None:
+    def step(self, database: Connections) -> None:
         postponed: dict[str, float] = {}
         batch = _take(self._to_wake)
-        actions = self._ask(line, "wake_seats", batch, postponed) if batch else []
+        actions = self._ask(database, "wake_seats", batch, postponed) if batch else []
         for verb, name, *details in actions:
             if verb == "retry":
                 postponed[name] = _RETRY_LOCKED
@@ -61,7 +61,7 @@ class Dispatcher:
 
         # Timers wait for a burst's acks, but not for ever.
         if not self._to_wake or len(self._to_tick) > 10 * _BATCH:
-            for name, due_in in self._ask(line, "tick_seats", _take(self._to_tick), postponed):
+            for name, due_in in self._ask(database, "tick_seats", _take(self._to_tick), postponed):
                 if due_in is None:
                     self.events.cancel(("seat", name))
                 else:
@@ -71,17 +71,19 @@ class Dispatcher:
             self._look_later(name, seconds)
 
     def _ask(
-        self, line: Line, function: str, names: list[str], postponed: dict[str, float]
+        self, database: Connections, function: str, names: list[str], postponed: dict[str, float]
     ) -> list[tuple[Any, ...]]:
         """A seat whose step raises is postponed alone, so that it cannot block the others."""
         try:
-            return line.call(function, self.host, self.run, " ".join(names))
+            return database.call(function, self.host, self.run, " ".join(names))
         except WakebusError as error:
-            if line.connection.closed or isinstance(error, Replaced):
+            if database.connection.closed or isinstance(error, Replaced):
                 raise
             if len(names) > 1:
                 return [
-                    row for name in names for row in self._ask(line, function, [name], postponed)
+                    row
+                    for name in names
+                    for row in self._ask(database, function, [name], postponed)
                 ]
             log.error("%s: %s failed: %s", ", ".join(names), function, error)
             postponed.update(dict.fromkeys(names, _RETRY_FAILED))
@@ -104,7 +106,7 @@ class Dispatcher:
             if seat and running:
                 nudge(self.sessions.launcher, name, seat, session, running.note.pid, text)
                 log.info("%s: nudged session %d", name, session)
-        elif seat and self.sessions.launcher.argv(seat):
+        elif seat and (seat.engine or seat.command or seat.notify):
             folder = ".canaries" if hidden else name
             self.sessions.boot(name, seat, session, token, text, conversation, log_folder=folder)
         else:

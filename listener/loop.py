@@ -9,22 +9,21 @@ from pathlib import Path
 
 from psycopg.types.json import Jsonb
 
-from wakebus.code_version import code_version
+from wakebus.base.code_version import code_version
+from wakebus.base.errors import Refused, Replaced, Unreachable, WakebusError
 from wakebus.config.settings import Config
-from wakebus.doorbell import PROOF_TIMEOUT
-from wakebus.errors import Refused, Replaced, Unreachable, WakebusError
-from wakebus.launch import Launcher
-from wakebus.location import Location, keep_applied_copy
-from wakebus.session_role import session_url
-
-from .config_loader import load_apart
-from .control import serve_control
-from .declaring import declare
-from .dispatch import Dispatcher
-from .events import Events
-from .line import Line
-from .mirror import Mirror, mirror_folder
-from .sessions import Sessions
+from wakebus.db.doorbell import PROOF_TIMEOUT
+from wakebus.db.session_role import session_url
+from wakebus.home.location import Location, keep_applied_copy
+from wakebus.listener.admin_socket import serve_admin_socket
+from wakebus.listener.apply_config import declare
+from wakebus.listener.board_files.mirror import Mirror, mirror_folder
+from wakebus.listener.config_loader import load_apart
+from wakebus.listener.connections import Connections
+from wakebus.listener.dispatch import Dispatcher
+from wakebus.listener.events import Events
+from wakebus.listener.sessions import Sessions
+from wakebus.sessions.launch import Launcher
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ class Listener:
         self.location = location
         self.code = code_version()
         self.events = Events()
-        self.line: Line | None = None
+        self.database: Connections | None = None
         self.mirror: Mirror | None = None
         self._is_stopping = False
         self._sessions_changed = False
@@ -52,25 +51,25 @@ class Listener:
         )
 
         folder = mirror_folder(config, location)
-        line = Line(location.url, location.listen_url)
-        self.sessions = Sessions(self.events, self._launcher(line, config))
+        database = Connections(location.url, location.listen_url)
+        self.sessions = Sessions(self.events, self._launcher(database, config))
         me = location.host, location.home.identity(), os.getpid(), Jsonb(self.code)
         # One transaction, so that a refused file leaves no trace of a listener.
-        with line.connection.transaction():
-            [(self.run,)] = line.call("start_listener", *me, list(config.seats))
-            self.changes = declare(line, location.host, None, config)
+        with database.connection.transaction():
+            [(self.run,)] = database.call("start_listener", *me, list(config.seats))
+            self.changes = declare(database, location.host, None, config)
         location.record()
         self.dispatcher = Dispatcher(self.events, self.sessions, location.host, self.run)
         self.dispatcher.seats = config.seats
         self._mirror_to(folder)
-        self._use(line)
-        serve_control(
+        self._use(database)
+        serve_admin_socket(
             self.events, location.home, {"reload": self.reload, "code": lambda: self.code}
         )
         log.info("listening as %s, for %d seats", location.host, len(config.seats))
 
-    def _launcher(self, line: Line, config: Config) -> Launcher:
-        url = session_url(line.connection, self.location.listen_url, config.session_database)
+    def _launcher(self, database: Connections, config: Config) -> Launcher:
+        url = session_url(database.connection, self.location.listen_url, config.session_database)
         return Launcher(self.location, url)
 
     def _mirror_to(self, folder: Path | None) -> None:
@@ -98,31 +97,31 @@ class Listener:
         log.info("stopped; sessions go on")
 
     def _has_work(self) -> bool:
-        return self.line is not None and self.dispatcher.has_work
+        return self.database is not None and self.dispatcher.has_work
 
-    def _work(self, line: Line) -> None:
+    def _work(self, database: Connections) -> None:
         if self._sessions_changed:
             self._sessions_changed = False
-            self.sessions.reconcile(line, after_gap=False)
+            self.sessions.reconcile(database, after_gap=False)
         if self.dispatcher.has_work:
-            self.dispatcher.step(line)
-        self.sessions.reports.deliver(line)
+            self.dispatcher.step(database)
+        self.sessions.outbox.deliver(database)
 
-    def _sign_off(self, line: Line) -> None:
-        self.sessions.reports.deliver(line)
-        line.call("stop_listener", self.run)
-        line.close()
+    def _sign_off(self, database: Connections) -> None:
+        self.sessions.outbox.deliver(database)
+        database.call("stop_listener", self.run)
+        database.close()
 
-    def _guarded(self, step: Callable[[Line], object]) -> None:
-        if not (line := self.line):
+    def _guarded(self, step: Callable[[Connections], object]) -> None:
+        if not (database := self.database):
             return
         try:
-            step(line)
+            step(database)
         except Replaced:
             raise
         except WakebusError as error:
-            if line.connection.closed or line.doorbell.connection.closed:
-                self._lose_line(str(error))
+            if database.connection.closed or database.doorbell.connection.closed:
+                self._lose_database(str(error))
             else:
                 log.error("%s", error)
                 self.events.schedule("retry", 2, self._note_sessions_changed)
@@ -130,38 +129,38 @@ class Listener:
     def _note_sessions_changed(self) -> None:
         self._sessions_changed = True
 
-    def _use(self, line: Line) -> None:
+    def _use(self, database: Connections) -> None:
         """The doorbell is listening by now, so nothing falls between it and this catch-up."""
-        self.line, self._last_outage = line, None
-        self.events.watch(line.doorbell.fd, lambda: self._guarded(self._hear))
+        self.database, self._last_outage = database, None
+        self.events.watch(database.doorbell.fd, lambda: self._guarded(self._hear))
         self.events.schedule("probe", PROBE_EVERY, lambda: self._guarded(self._probe))
         self.events.schedule("heartbeat", HEARTBEAT_EVERY, lambda: self._guarded(self._beat))
         self._guarded(self._catch_up)
-        self._guarded(lambda line: self.sessions.reconcile(line, after_gap=True))
+        self._guarded(lambda database: self.sessions.reconcile(database, after_gap=True))
         self._guarded(self._hear)
 
-    def _catch_up(self, line: Line) -> None:
-        rows = line.call("resume_listener", self.location.host, self.run)
+    def _catch_up(self, database: Connections) -> None:
+        rows = database.call("resume_listener", self.location.host, self.run)
         self.dispatcher.look_at(name for (name,) in rows)
         self._sessions_changed = True
         if self.mirror:
             self.mirror.look_at_all()
 
-    def _lose_line(self, why: str) -> None:
-        if self.line:
+    def _lose_database(self, why: str) -> None:
+        if self.database:
             log.warning("lost the database, reconnecting: %s", why)
-            self.events.unwatch(self.line.doorbell.fd)
+            self.events.unwatch(self.database.doorbell.fd)
             self.events.cancel("unheard")
-            self.line.close()
-            self.line = None
+            self.database.close()
+            self.database = None
             self.events.schedule("reconnect", 0.05, self._reconnect)
 
     def _reconnect(self) -> None:
-        if self.line:
+        if self.database:
             return
         self._on_probe()
         try:
-            line = Line(self.location.url, self.location.listen_url)
+            database = Connections(self.location.url, self.location.listen_url)
         except WakebusError as error:
             if str(error) != self._last_outage:
                 log.warning("%s", error)
@@ -169,10 +168,10 @@ class Listener:
             self.events.schedule("reconnect", _LONGEST_RECONNECT_PAUSE, self._reconnect)
         else:
             log.info("reconnected")
-            self._use(line)
+            self._use(database)
 
-    def _hear(self, line: Line) -> None:
-        for ring in line.doorbell.take():
+    def _hear(self, database: Connections) -> None:
+        for ring in database.doorbell.take():
             what, host, seat, *_ = *ring.split(" "), "", ""
             if ring == self._awaited_probe:
                 self.events.cancel("unheard")
@@ -188,19 +187,21 @@ class Listener:
                 self.dispatcher.look_at([seat])
                 self._sessions_changed |= what == "sessions"
 
-    def _probe(self, line: Line) -> None:
+    def _probe(self, database: Connections) -> None:
         self.events.schedule("probe", PROBE_EVERY, lambda: self._guarded(self._probe))
-        self._awaited_probe = line.send_probe()
-        self.events.schedule("unheard", PROOF_TIMEOUT, lambda: self._lose_line("LISTEN went deaf"))
+        self._awaited_probe = database.send_probe()
+        self.events.schedule(
+            "unheard", PROOF_TIMEOUT, lambda: self._lose_database("LISTEN went deaf")
+        )
         # Timers count in monotonic time, which stands still while a laptop sleeps.
         offset, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
         if abs(self._clock_offset - offset) > 2:
-            self._catch_up(line)
+            self._catch_up(database)
 
-    def _beat(self, line: Line) -> None:
+    def _beat(self, database: Connections) -> None:
         self.events.schedule("heartbeat", HEARTBEAT_EVERY, lambda: self._guarded(self._beat))
         alive = [id_ for id_, it in self.sessions.running.items() if it.note.process.is_alive()]
-        missed = line.call("heartbeat", self.location.host, self.run, alive)
+        missed = database.call("heartbeat", self.location.host, self.run, alive)
         self.dispatcher.look_at(name for (name,) in missed)
 
     def reload(self) -> list[str]:
@@ -209,16 +210,16 @@ class Listener:
             raise Refused("The name, host or database has changed. Run `cw down`, then `cw up`.")
         self._guarded(self._probe)
         self._reconnect()
-        if not (line := self.line):
+        if not (database := self.database):
             raise Unreachable(self._last_outage)
-        launcher, folder = self._launcher(line, config), mirror_folder(config, location)
-        changes = declare(line, location.host, self.config, config)
-        line.call("set_host_down", location.host, location.home.identity(), False)
+        launcher, folder = self._launcher(database, config), mirror_folder(config, location)
+        changes = declare(database, location.host, self.config, config)
+        database.call("set_host_down", location.host, location.home.identity(), False)
         self.config, self.dispatcher.seats, self.sessions.launcher = config, config.seats, launcher
         location.record()
         keep_applied_copy(location.config_path)
         self._mirror_to(folder)
-        self._catch_up(line)
+        self._catch_up(database)
         log.info("applied the file: %s", "; ".join(changes) or "nothing changed")
         return changes
 

@@ -7,9 +7,8 @@ import threading
 from pathlib import Path
 
 from wakebus.config.settings import Seat
-from wakebus.launch import Launcher, tmux_target_file
-
-from .engines.nudges import send
+from wakebus.engines.nudges import send
+from wakebus.sessions.launch import Launcher, tmux_target_file
 
 log = logging.getLogger(__name__)
 

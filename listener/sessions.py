@@ -11,16 +11,16 @@ from pathlib import Path
 
 import psutil
 
+from wakebus.base.processes import Process, end_family, exit_fd
 from wakebus.config.settings import Seat
-from wakebus.home import private_folder
-from wakebus.launch import Launcher, session_mark
-from wakebus.logs import prune_session_logs, start_relay
-from wakebus.processes import Process, end_family, exit_fd
-from wakebus.session_notes import SessionNote, notes_of
-
-from .events import Events
-from .line import Line
-from .reports import Reports
+from wakebus.engines import runner_command
+from wakebus.home.logs import prune_session_logs, start_relay
+from wakebus.home.paths import private_folder
+from wakebus.home.session_notes import SessionNote, notes_of
+from wakebus.listener.connections import Connections
+from wakebus.listener.events import Events
+from wakebus.listener.outbox import Outbox
+from wakebus.sessions.launch import Launcher, session_mark
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Sessions:
         self.events = events
         self.launcher = launcher
         self.running: dict[int, Running] = {}
-        self.reports = Reports(events)
+        self.outbox = Outbox(events)
 
     def boot(
         self,
@@ -79,7 +79,8 @@ class Sessions:
             if seat.engine:
                 private_folder(launcher.home.seat_folder(name))
             environment = launcher.environment(name, seat, session, token, conversation)
-            child = _spawn(launcher.argv(seat), launcher.folder(seat), environment, text)
+            argv = runner_command() if seat.engine else list(seat.command or seat.notify)
+            child = _spawn(argv, launcher.folder(seat), environment, text)
             origin = "notify" if seat.human else "boot"
             config = str(launcher.location.config_path)
             note = SessionNote(config, name, session, origin, *Process.of(child.pid))
@@ -99,10 +100,10 @@ class Sessions:
 
     def fail(self, name: str, session: int, why: str) -> None:
         log.warning("%s: %s", name, why)
-        self.reports.add("end_session", session, 127, why)
+        self.outbox.add("end_session", session, 127, why)
 
     def _record(self, note: SessionNote, log_path: Path) -> None:
-        self.reports.add("record_process", note.session, note.pid, note.birth, str(log_path))
+        self.outbox.add("record_process", note.session, note.pid, note.birth, str(log_path))
 
     def _start_log(self, child: subprocess.Popen[bytes], log_path: Path) -> Process:
         relay = start_relay(child, log_path)
@@ -138,7 +139,7 @@ class Sessions:
         def report() -> None:
             self.events.cancel(note)
             if self.running.pop(note.session, None):
-                self.reports.add("end_session", note.session, status)
+                self.outbox.add("end_session", note.session, status)
                 log.info("%s: session %d ended with status %d", note.seat, note.session, status)
 
         # A failure notice points to the log, so the last words should be in it by then.
@@ -154,20 +155,20 @@ class Sessions:
             mark = session_mark(self.launcher.home, running.note.session)
             threading.Thread(target=end_family, args=(running.note.process, mark)).start()
 
-    def reconcile(self, line: Line, *, after_gap: bool) -> None:
+    def reconcile(self, database: Connections, *, after_gap: bool) -> None:
         """Adopts live sessions, reclaims the leases of dead ones, and ends revoked ones."""
-        self.reports.deliver(line)
+        self.outbox.deliver(database)
         location = self.launcher.location
-        rows = line.call("running_sessions", location.host)
+        rows = database.call("running_sessions", location.host)
         notes = {note.session: note for note in notes_of(location.config_path)} if after_gap else {}
         for session, seat, origin, pid, birth, is_revoked, nudge_unheeded in rows:
-            if session not in self.running and not self.reports.has_ended(session):
+            if session not in self.running and not self.outbox.has_ended(session):
                 note = SessionNote(str(location.config_path), seat, session, origin, pid, birth)
                 self._adopt(note if pid else notes.get(session), session, is_recorded=bool(pid))
             if is_revoked and session in self.running:
                 self._end(self.running[session])
             elif after_gap and nudge_unheeded:
-                line.call("repeat_nudge", session)
+                database.call("repeat_nudge", session)
 
         for session in self.running.keys() - {row[0] for row in rows}:
             unknown = self.running.pop(session)
@@ -176,11 +177,11 @@ class Sessions:
         for note in notes.values():
             if not note.process.is_alive():
                 note.remove()
-        self.reports.deliver(line)
+        self.outbox.deliver(database)
 
     def _adopt(self, note: SessionNote | None, session: int, *, is_recorded: bool) -> None:
         if note is None:
-            self.reports.add("end_session", session, None)  # a boot that was never carried out
+            self.outbox.add("end_session", session, None)  # a boot that was never carried out
             return
         adopted, home = Running(note), self.launcher.home
         if not is_recorded:
@@ -192,5 +193,5 @@ class Sessions:
         if note.origin != "connect":
             self._end(adopted)  # whatever it left behind
         by_down = home.interrupted.exists() and str(session) in home.interrupted.read_text().split()
-        self.reports.add("end_session", session, None if by_down else 0)
+        self.outbox.add("end_session", session, None if by_down else 0)
         log.info("%s: reclaimed the lease of the dead session %d", note.seat, session)

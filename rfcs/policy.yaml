@@ -3,7 +3,9 @@ format: 1
 project: wakebus-c7b80c2e
 protect:
 - /listener/
-- /wakebus/sql/
+- /wakebus/
+- "!/wakebus/console/"
+- "!/wakebus/demo/"
 - /rfcgate/
 roles:
   lead-architect: []

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from .text import duration, moment
+from wakebus.supervisor.text import duration, moment
 
 PUBLISH_EVERY = timedelta(minutes=5)
 CLOCK_SKEW = timedelta(minutes=2)

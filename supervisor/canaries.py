@@ -6,11 +6,18 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
 
-from wakebus.errors import Refused
-
-from .results import DATABASE, SENDING, TRIGGER, Problem, Result, reclaiming, waking
-from .trial import Excused, Miss, Trial
-from .watch import Watch
+from wakebus.base.errors import Refused
+from wakebus.supervisor.results import (
+    DATABASE,
+    SENDING,
+    TRIGGER,
+    Problem,
+    Result,
+    reclaiming,
+    waking,
+)
+from wakebus.supervisor.trial import Excused, Miss, Trial
+from wakebus.supervisor.watch import Watch
 
 REMIND_AFTER = timedelta(milliseconds=300)
 ATTEMPTS = 2

@@ -9,14 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
-from wakebus.jobs.queues import Handler
-
-from . import canaries
-from .results import Result
-from .schedule import poll
-from .text import duration
-from .trial import Miss, Trial, stage
-from .watch import Watch
+from wakebus.client.jobs.records import Handler
+from wakebus.supervisor import canaries
+from wakebus.supervisor.results import Result
+from wakebus.supervisor.schedule import poll
+from wakebus.supervisor.text import duration
+from wakebus.supervisor.trial import Miss, Trial, stage
+from wakebus.supervisor.watch import Watch
 
 WORKERS = 2
 # An idle worker looks for itself every 7 s, which would hide a push that never came.

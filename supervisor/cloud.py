@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from github import GithubException
 from msgspec import Struct
 
-from . import beacon
-from .results import Problem, Result
-from .text import fence, moment, title
-from .tracker import Draft, Marker, Tracker
+from wakebus.supervisor import beacon
+from wakebus.supervisor.results import Problem, Result
+from wakebus.supervisor.text import fence, moment, title
+from wakebus.supervisor.tracker import Draft, Marker, Tracker
 
 WORKFLOW = "wakebus-beacon.yml"
 MAX_AGE = timedelta(minutes=35)

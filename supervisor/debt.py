@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from rfcgate import api
-
-from .incidents import outage_at
-from .results import Problem, Result
-from .state import Debt, Incident, Store
-from .text import moment, redact
+from wakebus.base.redaction import redact
+from wakebus.supervisor.incidents import outage_at
+from wakebus.supervisor.results import Problem, Result
+from wakebus.supervisor.state import Debt, Incident, Store
+from wakebus.supervisor.text import moment
 
 _STATES = {
     "open": "needs a retro-RFC by {}",

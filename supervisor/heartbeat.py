@@ -10,13 +10,12 @@ from datetime import datetime, timedelta
 import msgspec
 from psycopg.types.json import Jsonb
 
-from wakebus.database import NotInstalled
-from wakebus.errors import Unreachable
-
-from .inspection import inspect
-from .results import DATABASE, Problem, Result, utc_now
-from .state import Silence, Span, State, Store, decode
-from .watch import Database, Host, Watch
+from wakebus.base.errors import Unreachable
+from wakebus.db.connection import NotInstalled
+from wakebus.supervisor.inspection import inspect
+from wakebus.supervisor.results import DATABASE, Problem, Result, utc_now
+from wakebus.supervisor.state import Silence, Span, State, Store, decode
+from wakebus.supervisor.watch import Database, Host, Watch
 
 EVERY = timedelta(minutes=1)
 # A supervisor that a timer starts keeps the lead from one run to the next.

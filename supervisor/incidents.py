@@ -7,8 +7,8 @@ open until every check that reported it has looked again and no longer does.
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
-from .results import BLIND, DATABASE, Problem, Result
-from .state import Checked, Incident, Span, State
+from wakebus.supervisor.results import BLIND, DATABASE, Problem, Result
+from wakebus.supervisor.state import Checked, Incident, Span, State
 
 UNKNOWNS_THAT_FAIL = 3
 CLOSED_INCIDENTS_KEPT = 200

@@ -7,11 +7,10 @@ from typing import Any, TypedDict
 
 import psutil
 
-from wakebus.code_version import code_version
-from wakebus.daemons import find_daemon
-from wakebus.home import Home
-
-from .watch import Host
+from wakebus.base.code_version import code_version
+from wakebus.home.paths import Home
+from wakebus.host.daemons import find_daemon
+from wakebus.supervisor.watch import Host
 
 
 class Inspection(TypedDict):

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from wakebus.base.errors import Refused, WakebusError
+from wakebus.base.redaction import redact
 from wakebus.config.supervisor import GitHub, SeatCanary
-from wakebus.errors import Refused, WakebusError
-
-from . import canaries, claim_canary, paging
-from .results import Result, utc_now
-from .state import Notify
-from .text import moment, redact, title
-from .watch import Watch
+from wakebus.supervisor import canaries, claim_canary, paging
+from wakebus.supervisor.results import Result, utc_now
+from wakebus.supervisor.state import Notify
+from wakebus.supervisor.text import moment, title
+from wakebus.supervisor.watch import Watch
 
 
 def run_canary(watch: Watch, name: str, seat: str | None) -> dict[str, Result]:
@@ -45,7 +45,7 @@ def send_test_alert(watch: Watch) -> Iterator[tuple[str, bool, str]]:
         return f"ran {command.argv[0]}"
 
     def to_github(github: GitHub) -> str:
-        from .tracker import Draft, Marker, Tracker
+        from wakebus.supervisor.tracker import Draft, Marker, Tracker
 
         marker = Marker("test", watch.config.name, secrets.token_hex(4))
         with Tracker(github.repo).explained() as tracker:

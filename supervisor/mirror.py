@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 
-from . import beacon
-from .results import GITHUB, Problem, Result, utc_now
-from .state import Incident, Publishing, State, Store
-from .text import fence, moment, title
-from .tracker import CannotAlert, Draft, Marker, Tracker
+from wakebus.supervisor import beacon
+from wakebus.supervisor.results import GITHUB, Problem, Result, utc_now
+from wakebus.supervisor.state import Incident, Publishing, State, Store
+from wakebus.supervisor.text import fence, moment, title
+from wakebus.supervisor.tracker import CannotAlert, Draft, Marker, Tracker
 
 
 def draft_of(bus: str, incident: Incident) -> Draft:

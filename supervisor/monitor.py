@@ -15,15 +15,15 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from wakebus.errors import WakebusError
-
-from . import heartbeat, incidents
-from .plan import plan
-from .results import DATABASE, Result, utc_now
-from .schedule import Check, is_due, poll
-from .state import Incident, State
-from .text import duration, redact
-from .watch import Watch
+from wakebus.base.errors import WakebusError
+from wakebus.base.redaction import redact
+from wakebus.supervisor import heartbeat, incidents
+from wakebus.supervisor.plan import plan
+from wakebus.supervisor.results import DATABASE, Result, utc_now
+from wakebus.supervisor.schedule import Check, is_due, poll
+from wakebus.supervisor.state import Incident, State
+from wakebus.supervisor.text import duration
+from wakebus.supervisor.watch import Watch
 
 # How long a stopping supervisor lets its canaries remove their seats.
 TIDY_SECONDS = 5

@@ -4,11 +4,10 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from wakebus.home import Home
-
-from .results import GITHUB, OPERATOR, Status, utc_now
-from .state import Debt, Store
-from .text import duration, moment
+from wakebus.home.paths import Home
+from wakebus.supervisor.results import GITHUB, OPERATOR, Status, utc_now
+from wakebus.supervisor.state import Debt, Store
+from wakebus.supervisor.text import duration, moment
 
 
 class OpenIncident(Struct):

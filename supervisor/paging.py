@@ -7,13 +7,13 @@ import os
 import subprocess
 from contextlib import suppress
 
-from wakebus.errors import Refused, Unreachable, WakebusError
-from wakebus.processes import Process, end_family
-
-from .results import DATABASE, OPERATOR, SENDING, Problem, Result
-from .state import Incident, Notify, State
-from .text import moment, redact
-from .watch import Watch
+from wakebus.base.errors import Refused, Unreachable, WakebusError
+from wakebus.base.processes import Process, end_family
+from wakebus.base.redaction import redact
+from wakebus.supervisor.results import DATABASE, OPERATOR, SENDING, Problem, Result
+from wakebus.supervisor.state import Incident, Notify, State
+from wakebus.supervisor.text import moment
+from wakebus.supervisor.watch import Watch
 
 NOTIFY_SECONDS = 60
 

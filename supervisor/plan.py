@@ -6,13 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from wakebus.config.supervisor import Canary, GitHub
-
-from . import canaries, claim_canary, heartbeat, paging
-from .results import DATABASE, GITHUB, OPERATOR, Result, utc_now
-from .schedule import Check
-from .state import State
-from .sweep import sweep
-from .watch import Watch
+from wakebus.supervisor import canaries, claim_canary, heartbeat, paging
+from wakebus.supervisor.results import DATABASE, GITHUB, OPERATOR, Result, utc_now
+from wakebus.supervisor.schedule import Check
+from wakebus.supervisor.state import State
+from wakebus.supervisor.sweep import sweep
+from wakebus.supervisor.watch import Watch
 
 SWEEP = "sweep"
 
@@ -59,7 +58,9 @@ def _canary(
 
 def _beyond_the_bus(watch: Watch) -> Iterator[Check]:
     def debt(repo: Path) -> Result:
-        from .debt import check_debt  # GitPython does not import where git is missing.
+        from wakebus.supervisor.debt import (
+            check_debt,  # GitPython does not import where git is missing.
+        )
 
         return check_debt(watch.store, repo)
 
@@ -73,8 +74,8 @@ def _beyond_the_bus(watch: Watch) -> Iterator[Check]:
 
 
 def _check_workflow(github: GitHub) -> Result:
-    from .cloud import check_workflow
-    from .tracker import CannotAlert, Tracker
+    from wakebus.supervisor.cloud import check_workflow
+    from wakebus.supervisor.tracker import CannotAlert, Tracker
 
     try:
         with Tracker(github.repo).explained() as tracker:
@@ -87,7 +88,10 @@ def _deliveries(watch: Watch) -> Iterator[Check]:
     limit = timedelta(minutes=5)
     yield Check(OPERATOR, partial(paging.page, watch), heartbeat.EVERY, limit, news=paging.has_news)
     if github := watch.settings.github:
-        from . import beacon, mirror  # PyGithub is large, so only those who use it load it.
+        from wakebus.supervisor import (  # PyGithub is large, so only those who use it load it.
+            beacon,
+            mirror,
+        )
 
         bus, sleeps = watch.config.name, watch.config.sleeps
         run = partial(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from .results import Result
-from .state import Checked, State
+from wakebus.supervisor.results import Result
+from wakebus.supervisor.state import Checked, State
 
 T = TypeVar("T")
 

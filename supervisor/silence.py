@@ -2,14 +2,13 @@
 
 from datetime import timedelta
 
-from wakebus.errors import WakebusError
-from wakebus.location import Location
-
-from .heartbeat import share_silence
-from .results import GITHUB, Result, utc_now
-from .schedule import poll
-from .state import Silence, Span, Store
-from .watch import Watch
+from wakebus.base.errors import WakebusError
+from wakebus.home.location import Location
+from wakebus.supervisor.heartbeat import share_silence
+from wakebus.supervisor.results import GITHUB, Result, utc_now
+from wakebus.supervisor.schedule import poll
+from wakebus.supervisor.state import Silence, Span, Store
+from wakebus.supervisor.watch import Watch
 
 LOCK_SECONDS = 20
 
@@ -46,7 +45,7 @@ def _tell_the_cloud(location: Location, repo: str, *, sleeps: bool) -> str | Non
     store = Store.of(location.home)
     if not repo or store.read().standing_by_for:
         return None
-    from . import mirror
+    from wakebus.supervisor import mirror
 
     def publish() -> Result | None:
         with store.lock(f"check-{GITHUB}", wait=False) as taken:

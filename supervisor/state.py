@@ -12,10 +12,9 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct, field
 
-from wakebus.errors import Refused
-from wakebus.home import Home
-
-from .results import Problem, Status
+from wakebus.base.errors import Refused
+from wakebus.home.paths import Home
+from wakebus.supervisor.results import Problem, Status
 
 VERSION = 1
 

@@ -5,13 +5,20 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from wakebus.config.supervisor import Beacon, Sweep
-from wakebus.database import translated_errors
-
-from .results import DATABASE, TRIGGER, Problem, Result, reclaiming, utc_now, waking
-from .schedule import poll
-from .state import State
-from .text import duration
-from .watch import Database, Host, Watch
+from wakebus.db.connection import translated_errors
+from wakebus.supervisor.results import (
+    DATABASE,
+    TRIGGER,
+    Problem,
+    Result,
+    reclaiming,
+    utc_now,
+    waking,
+)
+from wakebus.supervisor.schedule import poll
+from wakebus.supervisor.state import State
+from wakebus.supervisor.text import duration
+from wakebus.supervisor.watch import Database, Host, Watch
 
 # How long a listener that is reconnecting or being restarted is waited for.
 RECONNECT_SECONDS = 5

@@ -22,10 +22,9 @@ import requests
 from github import Auth, Consts, Github, GithubException, RateLimitExceededException
 from github.Issue import Issue
 
-from wakebus.errors import Unreachable
-
-from .results import utc_now
-from .text import redact
+from wakebus.base.errors import Unreachable
+from wakebus.base.redaction import redact
+from wakebus.supervisor.results import utc_now
 
 Kind = Literal["incident", "beacon", "outage", "test"]
 

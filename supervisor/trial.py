@@ -10,13 +10,12 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple, TypeVar
 
-from wakebus.bus import Bus
-from wakebus.database import NotInstalled
-from wakebus.errors import Refused
-
-from .schedule import poll
-from .text import duration
-from .watch import Database, Watch
+from wakebus.base.errors import Refused
+from wakebus.client.bus import Bus
+from wakebus.db.connection import NotInstalled
+from wakebus.supervisor.schedule import poll
+from wakebus.supervisor.text import duration
+from wakebus.supervisor.watch import Database, Watch
 
 T = TypeVar("T")
 

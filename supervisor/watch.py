@@ -7,11 +7,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from wakebus.config.settings import Config
-from wakebus.database import Connection, connect
-from wakebus.link import call
-from wakebus.location import Location, record_path
-
-from .state import Store
+from wakebus.db.calls import call
+from wakebus.db.connection import Connection, connect
+from wakebus.home.location import Location, record_path
+from wakebus.supervisor.state import Store
 
 
 class Host(NamedTuple):

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from wakebus.errors import BadUsage, Refused, RequestFailed, TimedOut, Unreachable, WakebusError
+from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
+from wakebus.client.records import RequestFailed
 
 if TYPE_CHECKING:
-    from wakebus.bus import Bus
+    from wakebus.client.bus import Bus
 
 __all__ = ["BadUsage", "Bus", "Refused", "RequestFailed", "TimedOut", "Unreachable", "WakebusError"]
 
@@ -13,7 +14,7 @@ __all__ = ["BadUsage", "Bus", "Refused", "RequestFailed", "TimedOut", "Unreachab
 def __getattr__(name: str) -> object:
     # Loaded on first use, so that `cw --help` does not pay for psycopg.
     if name == "Bus":
-        from wakebus.bus import Bus
+        from wakebus.client.bus import Bus
 
         return Bus
     raise AttributeError(f"module 'wakebus' has no attribute {name!r}")

@@ -11,7 +11,7 @@ from tests.engines.colleague import Hold, answer
 from tests.engines.dialects import INPUT_TOKENS, OUTPUT_TOKENS, Call
 from tests.engines.model import Error
 from tests.harness.team import eventually
-from wakebus.listener.engines import load
+from wakebus.engines import load
 
 
 def write_file(agent):
@@ -29,13 +29,13 @@ def write_file(agent):
 def test_mail_boots_it_and_later_mail_resumes_the_conversation(team, agent):
     agent.up()
     assert agent.ask("the first task") == "did the first task"
-    agent.wait_until("stopped")
+    agent.wait_until("asleep")
     first = agent.model.requests[0]
     assert "a team's mail bus" in json.dumps(first.body)
     assert "the first task" not in json.dumps(first.body)
 
     assert agent.ask("the second task") == "did the second task"
-    agent.wait_until("stopped")
+    agent.wait_until("asleep")
     assert agent.model.requests[-1].mentions("the first task")
     assert team.wakes("builder") == ["boot", "boot"]
     # Each session made three requests: to read, to reply and to end its turn.
@@ -54,7 +54,7 @@ def test_a_conversation_that_is_gone_is_replaced_by_a_fresh_one(team, agent):
     gone = "ses_gone" if agent.engine == "opencode" else "0199aaaa-0000-7000-8000-000000000000"
     team.sql("UPDATE wakebus.seat SET conversation = %s WHERE name = 'builder'", gone)
     assert agent.ask("the task") == "did the task"
-    agent.wait_until("stopped")
+    agent.wait_until("asleep")
     assert team.wakes("builder") == ["boot"]
     [(stored,)] = team.sql("SELECT conversation FROM wakebus.seat WHERE name = 'builder'")
     assert stored not in (gone, None)
@@ -135,7 +135,7 @@ def test_a_denied_tool_is_named_and_the_settings_from_init_allow_it(
         }
         request = agent.up().send("make a file")
         team.reply(request, "answer")
-        agent.wait_until("stopped")
+        agent.wait_until("asleep")
         return team.replies(request, "report")
 
     [notice] = ask_under(strict)
@@ -174,7 +174,7 @@ def test_reset_and_fresh_when_done_leave_the_old_conversation_behind(team, hire)
 
     def remembers(earlier, task):
         agent.ask(task)
-        agent.wait_until("stopped")
+        agent.wait_until("asleep")
         return agent.model.requests[-1].mentions(earlier)
 
     remembers("nothing", "task one")

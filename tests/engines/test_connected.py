@@ -11,8 +11,8 @@ from tests.engines.colleague import Hold, answer
 from tests.engines.dialects import INPUT_TOKENS, Call
 from tests.engines.model import Error
 from tests.harness.team import eventually
-from wakebus.listener.engines import load
-from wakebus.processes import Process
+from wakebus.base.processes import Process
+from wakebus.engines import load
 
 READY = {"claude": " mode on", "codex": "mock-model", "opencode": "ctrl+p commands"}
 ASKS_FIRST = {
@@ -40,7 +40,7 @@ def ports_of(agent):
 def test_mail_wakes_it_when_idle_in_the_seats_conversation(team, agent):
     agent.settings |= {"args": load(agent.engine).editing.get("args", [])}
     agent.up().ask("the booted task")
-    agent.wait_until("stopped")
+    agent.wait_until("asleep")
     agent.connect()
     assert agent.ask("the later task") == "did the later task"
     agent.wait_until("idle")
@@ -144,8 +144,8 @@ def test_leaving_the_terminal_ends_all_that_it_started_and_frees_the_seat(team, 
     if agent.engine == "reasonix":
         agent.press("C-c")
     else:
-        agent.submit("/exit", until=lambda: team.state("builder") == "stopped")
-    agent.wait_until("stopped")
+        agent.submit("/exit", until=lambda: team.state("builder") == "asleep")
+    agent.wait_until("asleep")
     assert agent.session("exit_status") == 0
     eventually(lambda: not any(process.is_alive() for process in started))
     assert not list(team.home.sockets.glob("nudge-*"))
@@ -192,7 +192,7 @@ def test_wakes_follow_the_person_into_a_new_conversation(team, hire, engine):
 def test_a_tighter_sandbox_holds_in_a_codex_conversation_that_began_without_one(team, hire):
     agent = hire("codex", args=["--sandbox", "danger-full-access"])
     agent.up().ask("the first task")
-    agent.wait_until("stopped")
+    agent.wait_until("asleep")
     agent.settings["args"] = ["--sandbox", "read-only"]
     agent.up().connect()
     touch = Call("exec_command", {"cmd": "touch escaped"}, on_bus=False)

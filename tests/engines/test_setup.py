@@ -10,8 +10,8 @@ from tests.engines import homes
 from tests.engines.colleague import Hold
 from wakebus.config.reading import read_config
 from wakebus.config.settings import Seat
-from wakebus.listener.engines import load, names
-from wakebus.listener.engines.diagnosis import check_round_trip, diagnose
+from wakebus.engines import load, names
+from wakebus.engines.diagnosis import check_round_trip, diagnose
 
 
 @pytest.fixture(autouse=True)

@@ -34,7 +34,7 @@ def test_connect_says_that_it_has_no_interactive_mode(hire):
     agent = hire("zulu").up()
     agent.open_terminal("sh", "-c", f"{BIN}/cw connect builder; cat")
     agent.wait_for_text("zulu has no interactive mode")
-    agent.wait_until("stopped")
+    agent.wait_until("asleep")
 
 
 def test_the_stand_in_answers_resumes_and_outlasts_a_failed_turn(team):
@@ -44,7 +44,7 @@ def test_the_stand_in_answers_resumes_and_outlasts_a_failed_turn(team):
     program.chmod(0o700)
     team.up({"builder": {"engine": "zulu", "env": {"PATH": str(program.parent)}}})
     first = team.bus.ask("builder", "one", timeout=45).body
-    eventually(lambda: team.state("builder") == "stopped")
+    eventually(lambda: team.state("builder") == "asleep")
 
     used_up = team.project / "quota-used-up"
     used_up.touch()

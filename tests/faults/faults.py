@@ -5,7 +5,7 @@ import signal
 from contextlib import suppress
 
 from tests.harness.cluster import crash
-from wakebus.processes import Process
+from wakebus.base.processes import Process
 
 
 def _strike(run, processes, how):

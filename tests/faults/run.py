@@ -23,8 +23,8 @@ from tests.faults.faults import FAULTS
 from tests.harness.proxy import Proxy
 from tests.harness.team import BIN, Team, eventually
 from wakebus import Bus, Refused, Unreachable
-from wakebus.embedded import EmbeddedPostgres
-from wakebus.home import Home
+from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.home.paths import Home
 
 SEATS = {"a": ["lead-a", "helper-a", "solo-a"], "b": ["lead-b", "helper-b", "solo-b"]}
 AGENTS = [seat for seats in SEATS.values() for seat in seats]
@@ -158,14 +158,14 @@ class FaultRun:
 
     def _is_at_rest(self, bus):
         time.sleep(0.3)
-        return bus.link.connection.execute(_IN_PLAY).fetchone() == (0,) and not bus.jobs(
+        return bus.caller.connection.execute(_IN_PLAY).fetchone() == (0,) and not bus.jobs(
             "jobs", limit=1
         )
 
     def _history(self, bus):
         # The journal first: whatever it holds must then be in the tables.
         journal = [json.loads(line) for line in self.journal.read_text().splitlines()]
-        rows = bus.link.connection.cursor(row_factory=dict_row)
+        rows = bus.caller.connection.cursor(row_factory=dict_row)
         columns = (
             "id, kind, sender, recipient, left(body, 40) AS body, reply_to, outcome, quiet, unread"
         )

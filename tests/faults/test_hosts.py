@@ -11,8 +11,8 @@ from tests.harness.cluster import crash
 from tests.harness.programs import require_program
 from tests.harness.team import BIN, Team, eventually
 from wakebus import Refused
-from wakebus.embedded import EmbeddedPostgres, not_root
-from wakebus.home import Home
+from wakebus.db.embedded import EmbeddedPostgres, not_root
+from wakebus.home.paths import Home
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_two_machines_cannot_listen_under_one_name(hosts):
     a.up(["ann"])
     b.write(["bob"], host="a")
     assert "`host:`" in b.cw("up", status=1).stderr
-    assert a.state("ann") == "stopped"
+    assert a.state("ann") == "asleep"
 
 
 @pytest.mark.parametrize("skew", ["+2d", "-2d"])

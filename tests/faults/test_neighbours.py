@@ -9,8 +9,8 @@ from tests.harness.programs import require_program
 from tests.harness.proxy import Proxy
 from tests.harness.team import eventually
 from wakebus import Bus
-from wakebus.log_relay import PART_SIZE
-from wakebus.logs import KEPT_PER_SEAT
+from wakebus.home.log_relay import PART_SIZE
+from wakebus.home.logs import KEPT_PER_SEAT
 
 ECHO = {"command": ["cw", "demo", "--agent", "echo"]}
 

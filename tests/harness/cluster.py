@@ -9,11 +9,11 @@ from pathlib import Path
 
 import psutil
 
-from wakebus.database import connect
-from wakebus.embedded import EmbeddedPostgres
-from wakebus.home import Home
-from wakebus.processes import Process
-from wakebus.schema import migrate
+from wakebus.base.processes import Process
+from wakebus.db.connection import connect
+from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.db.schema import migrate
+from wakebus.home.paths import Home
 
 # The oldest supported version where it is installed. The embedded tests cover the newest.
 OLDEST = Path("/usr/lib/postgresql/15/bin")

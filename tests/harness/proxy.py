@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from urllib.parse import quote
 
-from wakebus.database import parse_url
+from wakebus.db.connection import parse_url
 
 SOCKET = ".s.PGSQL.5432"
 

@@ -15,11 +15,11 @@ from pathlib import Path
 import yaml
 
 from wakebus import Bus
-from wakebus.daemons import find_daemon
-from wakebus.database import connect
-from wakebus.embedded import EmbeddedPostgres
-from wakebus.home import Home
-from wakebus.processes import Process, end_family
+from wakebus.base.processes import Process, end_family
+from wakebus.db.connection import connect
+from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.home.paths import Home
+from wakebus.host.daemons import find_daemon
 
 BIN = Path(sys.executable).parent
 PATIENCE = 45
@@ -167,7 +167,7 @@ class Team:
         return Bus.connect(self.url)
 
     def sql(self, query, *arguments):
-        cursor = self.bus.link.connection.execute(query, arguments or None)
+        cursor = self.bus.caller.connection.execute(query, arguments or None)
         return cursor.fetchall() if cursor.description else []
 
     def connection(self):

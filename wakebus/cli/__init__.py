@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from wakebus.errors import WakebusError
+from wakebus.base.errors import WakebusError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -16,60 +16,60 @@ if TYPE_CHECKING:
 # Section, then name: where the command is defined, and its line in `cw --help`.
 COMMANDS = {
     "Run the bus": {
-        "init": ("cli.setup:init", "Write a first wakebus.yaml."),
-        "up": ("cli.running:up", "Start the bus, or apply a changed file."),
-        "down": ("cli.running:down", "Stop the bus and the sessions that it booted."),
-        "demo": ("cli.setup:demo", "Watch scripted agents wake each other."),
-        "listen": ("listener.command:listen", "Run the listener in the foreground."),
-        "db": ("cli.db:db", "Look after the database."),
-        "service": ("cli.service:service", "Have systemd or launchd keep it running."),
-        "completion": ("cli.completion:completion", "Print the shell's completion script."),
+        "init": ("setup:init", "Write a first wakebus.yaml."),
+        "up": ("running:up", "Start the bus, or apply a changed file."),
+        "down": ("running:down", "Stop the bus and the sessions that it booted."),
+        "demo": ("setup:demo", "Watch scripted agents wake each other."),
+        "listen": ("listen:listen", "Run the listener in the foreground."),
+        "db": ("db:db", "Look after the database."),
+        "service": ("service:service", "Have systemd or launchd keep it running."),
+        "completion": ("completion:completion", "Print the shell's completion script."),
     },
     "See what is going on": {
-        "status": ("supervisor.status_command:status", "Show whether it works, and who does what."),
-        "dashboard": ("supervisor.page.command:dashboard", "Serve that as a page, with metrics."),
-        "logs": ("cli.logs:logs", "Follow a session's output."),
-        "history": ("cli.history:history", "List and search past mail."),
-        "doctor": ("supervisor.doctor.command:doctor", "Check the set-up, and say what to mend."),
+        "status": ("status:status", "Show whether it works, and who does what."),
+        "dashboard": ("dashboard:dashboard", "Serve that as a page, with metrics."),
+        "logs": ("logs:logs", "Follow a session's output."),
+        "history": ("history:history", "List and search past mail."),
+        "doctor": ("doctor:doctor", "Check the set-up, and say what to fix."),
     },
     "Mail": {
-        "handoff": ("cli.mail:handoff", "Send a request, decision or report to a seat."),
-        "announce": ("cli.mail:announce", "Tell every seat something, waking none."),
-        "inbox": ("cli.mail:inbox", "Read your unread mail."),
-        "reply": ("cli.mail:reply", "Answer a request."),
-        "wait": ("cli.mail:wait", "Wait for the answer to a request."),
-        "show": ("cli.show:show", "Show one message and what became of it."),
-        "sent": ("cli.history:sent", "List the mail that you sent."),
-        "cancel": ("cli.mail:cancel", "Cancel a request and those that it led to."),
+        "handoff": ("mail:handoff", "Send a request, decision or report to a seat."),
+        "announce": ("mail:announce", "Tell every seat something, waking none."),
+        "inbox": ("mail:inbox", "Read your unread mail."),
+        "reply": ("mail:reply", "Answer a request."),
+        "wait": ("mail:wait", "Wait for the answer to a request."),
+        "show": ("show:show", "Show one message and what became of it."),
+        "sent": ("history:sent", "List the mail that you sent."),
+        "cancel": ("mail:cancel", "Cancel a request and those that it led to."),
     },
     "Shared work": {
-        "board": ("cli.board:board", "Write, read and watch shared keys."),
-        "enqueue": ("cli.jobs:enqueue", "Put a job on a queue."),
-        "work": ("cli.jobs:work", "Run a command for each job on a queue."),
-        "jobs": ("cli.jobs:jobs", "List, retry and drop jobs."),
+        "board": ("board:board", "Write, read and watch shared keys."),
+        "enqueue": ("jobs:enqueue", "Put a job on a queue."),
+        "work": ("jobs:work", "Run a command for each job on a queue."),
+        "jobs": ("jobs:jobs", "List, retry and drop jobs."),
     },
     "Seats": {
-        "connect": ("cli.connect:connect", "Take a seat yourself."),
-        "disconnect": ("cli.connect:disconnect", "Leave the seat that you took."),
-        "pause": ("cli.seats:pause", "Stop waking a seat."),
-        "stop": ("cli.seats:stop", "Emergency brake: pause a seat and end its processes."),
-        "resume": ("cli.seats:resume", "Wake a paused or parked seat again."),
-        "release": ("cli.seats:release", "Let requests that the nesting cap held go on."),
-        "reset": ("cli.seats:reset", "Start a seat's next session in a fresh conversation."),
-        "move": ("cli.seats:move", "Give a seat to another host."),
-        "token": ("cli.seats:token", "Let a script act as a seat."),
+        "connect": ("connect:connect", "Take a seat yourself."),
+        "disconnect": ("connect:disconnect", "Leave the seat that you took."),
+        "pause": ("seats:pause", "Stop waking a seat."),
+        "stop": ("seats:stop", "Emergency brake: pause a seat and end its processes."),
+        "resume": ("seats:resume", "Wake a paused or parked seat again."),
+        "release": ("seats:release", "Let requests that the nesting cap held go on."),
+        "reset": ("seats:reset", "Start a seat's next session in a fresh conversation."),
+        "move": ("seats:move", "Give a seat to another host."),
+        "token": ("seats:token", "Let a script act as a seat."),
     },
     "Supervise": {
-        "monitor": ("supervisor.commands:monitor", "Run the supervisor."),
-        "canary": ("supervisor.commands:canary", "Run one canary now."),
-        "beacon": ("supervisor.commands:beacon", "Report a scheduled job, or check from outside."),
-        "silence": ("supervisor.commands:silence", "Plan a time without alerts."),
-        "alert": ("supervisor.commands:alert", "Send a test alert."),
-        "workflows": ("cli.workflows:workflows", "Add the GitHub workflows to a repository."),
+        "monitor": ("supervising:monitor", "Run the supervisor."),
+        "canary": ("supervising:canary", "Run one canary now."),
+        "beacon": ("supervising:beacon", "Report a scheduled job, or check from outside."),
+        "silence": ("supervising:silence", "Plan a time without alerts."),
+        "alert": ("supervising:alert", "Send a test alert."),
+        "workflows": ("workflows:workflows", "Add the GitHub workflows to a repository."),
     },
     "For agents": {
-        "mcp": ("cli.agent:mcp", "Serve the bus's tools over MCP."),
-        "hook": ("cli.agent:hook", "Hooks that engines call."),
+        "mcp": ("agent:mcp", "Serve the bus's tools over MCP."),
+        "hook": ("agent:hook", "Hooks that engines call."),
     },
 }
 _HOMES = {name: home for section in COMMANDS.values() for name, (home, _) in section.items()}
@@ -85,7 +85,7 @@ class LazyGroup(click.Group):
         module, _, attribute = _HOMES[cmd_name].partition(":")
         # Importing makes many objects and no garbage, so collecting meanwhile is wasted.
         gc.disable()
-        command: click.Command = getattr(import_module(f"wakebus.{module}"), attribute)
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
         gc.freeze()
         gc.enable()
         if ctx.resilient_parsing:
@@ -109,7 +109,7 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _HOMES and not ctx.resilient_parsing:
-            from wakebus.text import suggestion
+            from wakebus.base.text import suggestion
 
             ctx.fail(f"No such command {args[0]!r}. {suggestion(args[0], _HOMES)}")
         return super().resolve_command(ctx, args)
@@ -140,7 +140,7 @@ def main() -> None:
     try:
         cw(prog_name="cw")
     except (WakebusError, OSError) as error:
-        from wakebus.text import printable
+        from wakebus.base.text import printable
 
         click.echo(f"cw: {printable(str(error))}", err=True)
         sys.exit(getattr(error, "exit_status", 1))

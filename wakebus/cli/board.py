@@ -4,11 +4,11 @@ import sys
 
 import click
 
-from wakebus.board import Written, value_name
-from wakebus.bus import Bus
+from wakebus.base.errors import Refused
+from wakebus.base.text import printable, quoted, read_body
 from wakebus.cli.options import TAKES_TEXT, body_of, echo_json, json_option, with_bus
-from wakebus.errors import Refused
-from wakebus.text import printable, quoted, read_body
+from wakebus.client.board import Written, value_name
+from wakebus.client.bus import Bus
 
 VERSION = click.IntRange(0, 2**63 - 1)
 

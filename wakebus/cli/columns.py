@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from wakebus.base.durations import spell_duration
 from wakebus.cli.colours import coloured
-from wakebus.config.duration import spell_duration
-from wakebus.history import MailLine
+from wakebus.client.history import MailLine
 
 SUMMARY_WIDTH = 70
 

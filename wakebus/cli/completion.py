@@ -1,11 +1,9 @@
 """`cw completion`, and completing seats' names."""
 
-from importlib import import_module
-
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-from wakebus.errors import WakebusError
+from wakebus.base.errors import WakebusError
 
 
 class SeatName(click.types.StringParamType):
@@ -15,7 +13,7 @@ class SeatName(click.types.StringParamType):
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
         from wakebus.config.reading import read_config
-        from wakebus.location import require_config
+        from wakebus.home.location import require_config
 
         try:
             names = {"operator", *read_config(require_config()).seats}
@@ -43,11 +41,13 @@ def completion(shell: str) -> None:
       eval "$(cw completion zsh)"
       cw completion fish | source
     """
+    from rfcgate.cli import main as rfcgate
+
     completer = get_completion_class(shell)
     assert completer
     programs = {
         "cw": click.get_current_context().find_root().command,
-        "rfcgate": import_module("rfcgate.cli").main,
+        "rfcgate": rfcgate,
     }
     for name, command in programs.items():
         click.echo(completer(command, {}, name, f"_{name.upper()}_COMPLETE").source())

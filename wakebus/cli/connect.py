@@ -2,14 +2,18 @@
 
 import os
 import sys
-from importlib import import_module
 
 import click
 import psutil
 
-from wakebus.bus import Bus
+from wakebus import engines
+from wakebus.base.errors import BadUsage
 from wakebus.cli.options import with_bus
-from wakebus.connecting import (
+from wakebus.client.bus import Bus
+from wakebus.engines.attach import attach
+from wakebus.home.location import load_config, locate
+from wakebus.home.session_notes import note_above
+from wakebus.sessions.connecting import (
     Lease,
     agent_above,
     engine_crashed,
@@ -17,9 +21,6 @@ from wakebus.connecting import (
     run_in_foreground,
     seat_settings,
 )
-from wakebus.errors import BadUsage
-from wakebus.location import load_config, locate
-from wakebus.session_notes import note_above
 
 
 @click.command()
@@ -55,10 +56,10 @@ def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
         if command:
             lease = Lease(bus, location, seat_name, seat, os.getpid())
             sys.exit(run_in_foreground(bus, lease, launcher, list(command), None))
-        agent = None if pid else agent_above(import_module("wakebus.listener.engines").names())
+        agent = None if pid else agent_above(engines.names())
         if seat.engine and not (pid or agent) and sys.stdin.isatty():
             lease = Lease(bus, location, seat_name, seat, os.getpid())
-            argv = [*launcher.argv(seat), "--interactive"]
+            argv = [*engines.runner_command(), "--interactive"]
             folder = launcher.folder(seat)
             sys.exit(run_in_foreground(bus, lease, launcher, argv, folder, engine_crashed))
 
@@ -71,7 +72,7 @@ def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
                 f"No shell or agent is above this. Run: cw connect {seat_name} -- COMMAND"
             )
         lease = Lease(bus, location, seat_name, seat, holder.pid)
-        wakeable = bool(seat.engine) and lease.attach_to_agent()
+        wakeable = bool(seat.engine) and lease.attach_to_agent(attach)
     click.echo(
         f"{holder.name()} (pid {holder.pid}) is now {seat_name}. "
         "Read its mail with `cw inbox`, and leave with `cw disconnect`."

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import click
 
-from wakebus import backup, schema
+from wakebus.base.errors import BadUsage, Refused
 from wakebus.cli.options import duration_option
 from wakebus.cli.progress import progress
-from wakebus.database import Connection, connect
-from wakebus.embedded import EmbeddedPostgres
-from wakebus.errors import BadUsage, Refused
-from wakebus.lifecycle import administrator_message, claim_home, refuse_inside_session
-from wakebus.link import call
-from wakebus.location import database_urls, load_config
+from wakebus.db import backup, schema
+from wakebus.db.calls import call
+from wakebus.db.connection import Connection, connect
+from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.home.location import database_urls, load_config
+from wakebus.host.lifecycle import administrator_message, claim_home, refuse_inside_session
 
 
 @contextmanager

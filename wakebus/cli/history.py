@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from wakebus.bus import Bus
+from wakebus.base.errors import BadUsage
 from wakebus.cli.columns import mail_columns
 from wakebus.cli.options import MAIL_ID, duration_option, echo_json, json_option, with_bus
 from wakebus.cli.progress import progress
-from wakebus.errors import BadUsage
-from wakebus.history import search
+from wakebus.client.bus import Bus
+from wakebus.client.history import search
 
 KINDS = (
     "request decision report announcement answer progress ack reminder failure timer alert board"
@@ -46,9 +46,13 @@ def _filters(command: Callable[..., None]) -> Callable[..., None]:
 def _list(bus: Bus, text: str | None, limit: int, as_json: bool, **filters: Any) -> None:
     if text and len(text) > LONGEST_SEARCH:
         raise BadUsage(f"Search for at most {LONGEST_SEARCH} characters.")
-    with progress("Searching") as tell, bus.link.connection.unhurried():
+    with progress("Searching") as tell, bus.caller.connection.unhurried():
         found = search(
-            bus.link, text, limit=limit + 1, on_step=lambda at: tell(f"Searching #{at}"), **filters
+            bus.caller,
+            text,
+            limit=limit + 1,
+            on_step=lambda at: tell(f"Searching #{at}"),
+            **filters,
         )
     page = found[-limit:]
     if as_json:

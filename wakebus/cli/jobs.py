@@ -6,7 +6,8 @@ from typing import Any, get_args
 
 import click
 
-from wakebus.bus import Bus
+from wakebus.base.errors import BadUsage, Refused
+from wakebus.base.text import printable, quoted
 from wakebus.cli.columns import SUMMARY_WIDTH, columns
 from wakebus.cli.options import (
     TAKES_TEXT,
@@ -16,9 +17,8 @@ from wakebus.cli.options import (
     json_option,
     with_bus,
 )
-from wakebus.errors import BadUsage, Refused
-from wakebus.jobs.queues import JobInfo, JobState, QueueInfo
-from wakebus.text import printable, quoted
+from wakebus.client.bus import Bus
+from wakebus.client.jobs.records import JobInfo, JobState, QueueInfo
 
 JOB_ID = click.IntRange(1, 2**63 - 1)
 
@@ -75,7 +75,7 @@ def work(
     Example:
       cw work renders --job-timeout 30m -- ./render.sh
     """
-    from wakebus.jobs.command import JobCommand
+    from wakebus.client.jobs.command import JobCommand
 
     if job_timeout == timedelta(0):
         raise BadUsage("--job-timeout must be more than 0s. Leave it out for no limit.")

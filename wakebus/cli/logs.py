@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
-from wakebus.bus import Bus
+from wakebus.base.errors import BadUsage, Refused
+from wakebus.base.text import printable, suggestion
+from wakebus.client.bus import Bus
 from wakebus.config.settings import check_name
-from wakebus.errors import BadUsage, Refused
-from wakebus.following import PAUSE, follow
-from wakebus.lifecycle import refuse_inside_session
-from wakebus.location import Location, locate
-from wakebus.logs import session_logs
-from wakebus.session_notes import notes_of
-from wakebus.text import printable, suggestion
+from wakebus.home.location import Location, locate
+from wakebus.home.log_tail import PAUSE, follow
+from wakebus.home.logs import session_logs
+from wakebus.home.session_notes import notes_of
+from wakebus.host.lifecycle import refuse_inside_session
 
 
 def _print(log: Path, lines: int | None, goes_on: Callable[[], bool]) -> None:

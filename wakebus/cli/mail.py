@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from wakebus.bus import PAGE_LIMIT, Bus
+from wakebus.base.errors import BadUsage, TimedOut
+from wakebus.base.text import printable
 from wakebus.cli.options import (
     MAIL_ID,
     TAKES_TEXT,
@@ -16,10 +17,9 @@ from wakebus.cli.options import (
     json_option,
     with_bus,
 )
-from wakebus.errors import BadUsage, RequestFailed, TimedOut
-from wakebus.records import Mail, Sent
-from wakebus.rendering import render
-from wakebus.text import printable
+from wakebus.client.bus import PAGE_LIMIT, Bus
+from wakebus.client.records import Mail, RequestFailed, Sent
+from wakebus.client.rendering import render
 
 key_option = click.option("--key", help="An idempotency key: a retry with it is not sent twice.")
 

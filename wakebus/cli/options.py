@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from wakebus.bus import Bus
-from wakebus.config.duration import parse_duration
-from wakebus.errors import BadUsage
-from wakebus.text import read_body
+from wakebus.base.durations import parse_duration
+from wakebus.base.errors import BadUsage
+from wakebus.base.text import read_body
+from wakebus.client.bus import Bus
 
 # A body may start with a dash, as a Markdown list does.
 TAKES_TEXT = {"ignore_unknown_options": True}

@@ -2,9 +2,9 @@
 
 import click
 
-from wakebus import lifecycle
 from wakebus.cli.progress import progress
-from wakebus.location import load_config, locate
+from wakebus.home.location import load_config, locate
+from wakebus.host import lifecycle
 
 
 def _say(line: str) -> None:
@@ -40,6 +40,8 @@ def down(drain: bool) -> None:
     Example:
       cw down --drain
     """
+    from wakebus.supervisor.silence import announce_stop
+
     lifecycle.refuse_inside_session()
     with progress("Stopping"):
-        lifecycle.down(locate(), _say, drain=drain)
+        lifecycle.down(locate(), _say, drain=drain, announce_stop=announce_stop)

@@ -2,14 +2,14 @@
 
 import click
 
-from wakebus.bus import Bus
+from wakebus.base.errors import BadUsage, Unreachable
 from wakebus.cli.options import MAIL_ID, echo_json, json_option, with_bus
+from wakebus.client.bus import Bus
 from wakebus.config import find_config
 from wakebus.config.settings import check_name
-from wakebus.errors import BadUsage, Unreachable
-from wakebus.lifecycle import refuse_inside_session
-from wakebus.location import locate
-from wakebus.stopping import emergency_stop, end_noted_sessions
+from wakebus.home.location import locate
+from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.sessions.stopping import emergency_stop, end_noted_sessions
 
 seat_argument = click.argument("seat", required=False)
 all_option = click.option("--all", "every", is_flag=True, help="Every agent's seat, on every host.")

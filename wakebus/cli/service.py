@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from wakebus import daemons, lifecycle
-from wakebus.location import load_config, locate
-from wakebus.services import Installation, installing
-from wakebus.services.managers import MANAGERS
+from wakebus.home.location import load_config, locate
+from wakebus.host import daemons, lifecycle
+from wakebus.host.services import Installation, installing
+from wakebus.host.services.managers import MANAGERS
 
 manager_option = click.option(
     "--manager",

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -11,9 +10,10 @@ from textwrap import indent
 import click
 import yaml
 
+from wakebus import engines
+from wakebus.base.errors import Refused
 from wakebus.config import FILE_NAME
-from wakebus.errors import Refused
-from wakebus.home import data_folder, short_hash
+from wakebus.home.paths import data_folder, short_hash
 
 
 def _free_name(folder: Path) -> str:
@@ -24,7 +24,6 @@ def _free_name(folder: Path) -> str:
 
 def _engine_seats() -> str:
     """A seat for each engine, commented out where its program is missing."""
-    engines = import_module("wakebus.listener.engines")
     seats = []
     for name in engines.names():
         engine = engines.load(name)
@@ -51,7 +50,7 @@ def init() -> None:
     path = Path.cwd() / FILE_NAME
     if path.exists():
         raise Refused(f"{path} already exists. Edit it, then run: cw up")
-    template = (files("wakebus") / "templates" / FILE_NAME).read_text("utf-8")
+    template = (files("wakebus.config") / "templates" / FILE_NAME).read_text("utf-8")
     text = Template(template).substitute(name=_free_name(path.parent), engines=_engine_seats())
     path.write_text(text.rstrip() + "\n", "utf-8")
     click.echo(f'Wrote {path}. Next:\n  cw up\n  cw handoff echo "Are you there?" --wait')
@@ -69,10 +68,10 @@ def demo(agent: str | None) -> None:
       cw demo
     """
     if agent:
-        from wakebus.demo_agents import take_turn
+        from wakebus.demo.agents import take_turn
 
         take_turn(agent)
     else:
-        from wakebus.demo import run_demo
+        from wakebus.demo.scenario import run_demo
 
         run_demo(click.echo)

@@ -2,12 +2,12 @@
 
 import click
 
-from wakebus.bus import Bus
 from wakebus.cli.columns import SUMMARY_WIDTH, columns, mail_columns
 from wakebus.cli.options import MAIL_ID, echo_json, json_option, with_bus
-from wakebus.history import MOST_CONSEQUENCES, consequences
-from wakebus.rendering import render
-from wakebus.timeline import Step, timeline
+from wakebus.client.bus import Bus
+from wakebus.client.history import MOST_CONSEQUENCES, consequences
+from wakebus.client.rendering import render
+from wakebus.client.timeline import Step, timeline
 
 
 def _row(step: Step) -> tuple[str, ...]:
@@ -30,7 +30,7 @@ def show(bus: Bus, mail_id: int, as_json: bool) -> None:
       cw show 12
     """
     mail, events = bus.show(mail_id)
-    replies, led_to = consequences(bus.link, mail_id)
+    replies, led_to = consequences(bus.caller, mail_id)
     if as_json:
         requests = [it.request._asdict() | {"cause": it.cause} for it in led_to]
         echo_json(mail._asdict() | {"events": events, "replies": replies, "led_to": requests})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from wakebus.errors import BadUsage, Refused
+from wakebus.base.errors import BadUsage, Refused
 
 WORKFLOWS = {"beacon": ["wakebus-beacon.yml"], "gate": ["rfcgate.yml", "rfcgate-audit.yml"]}
 

@@ -11,15 +11,15 @@ from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, NoReturn, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
 
 import yaml
 from yaml.constructor import SafeConstructor
 
-from wakebus.config.duration import parse_duration
+from wakebus.base.durations import parse_duration
+from wakebus.base.errors import BadUsage
+from wakebus.base.text import suggestion
 from wakebus.config.settings import Config
-from wakebus.errors import BadUsage
-from wakebus.text import suggestion
 
 SIZE_LIMIT = 4 << 20
 
@@ -67,7 +67,7 @@ class _Reader:
 
     def read(self, node: yaml.Node, kind: Any, where: str) -> Any:
         origin, arguments = get_origin(kind), get_args(kind)
-        if origin is UnionType:
+        if origin in (UnionType, Union):
             return self.read(node, arguments[0], where)
         if origin is tuple:
             return tuple(self.read(item, arguments[0], where) for item in self.items(node, where))

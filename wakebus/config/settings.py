@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cache
-from importlib import import_module
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from wakebus.config.duration import parse_duration
+from wakebus.base.durations import parse_duration
 from wakebus.config.supervisor import Supervisor
-from wakebus.text import suggestion
+
+# Each is a module of wakebus/engines/programs.
+EngineName = Literal["claude", "codex", "opencode", "reasonix", "zulu"]
 
 
 def check_name(name: str, what: str) -> None:
@@ -30,11 +30,6 @@ def _check_watched(key: str) -> None:
             f"watch: {key[:80]!r} cannot be a key. Use up to 200 letters, digits, dots, dashes "
             "and underscores, with / between parts. There are no wildcards"
         )
-
-
-@cache
-def _engines() -> list[str]:
-    return list(import_module("wakebus.listener.engines").names())
 
 
 def _check_positive(section: object, *names: str) -> None:
@@ -60,7 +55,7 @@ class WakeLimit:
 @dataclass(frozen=True, slots=True)
 class Seat:
     human: bool = False
-    engine: str | None = None
+    engine: EngineName | None = None
     command: tuple[str, ...] = ()
     notify: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
@@ -94,12 +89,6 @@ class Seat:
             raise ValueError("wake_limit is for agents: no page to a person waits. Take it out")
         if self.nudge and self.tmux:
             raise ValueError("nudge and tmux do the same job. Keep one")
-        if self.engine:
-            engines = _engines()
-            if self.engine not in engines:
-                raise ValueError(
-                    f"engine: {self.engine!r} is unknown. {suggestion(self.engine, engines)}"
-                )
         for name in self.env:
             if not re.fullmatch(r"(?!CW_)[^=\0]+", name):
                 raise ValueError(f"env: {name!r} cannot be set here. Take it out")

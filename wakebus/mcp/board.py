@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from wakebus.base.text import quoted
 from wakebus.mcp.seat import WHOSE_WORDS, connect, page_of
-from wakebus.text import quoted
 
 if TYPE_CHECKING:
-    from wakebus.board import Board
+    from wakebus.client.board import Board
 
 _LISTED = 50
 _VERSIONS = 10

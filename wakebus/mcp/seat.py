@@ -1,7 +1,7 @@
 """What all MCP tools share: acting only as a seat, and results of a bounded size."""
 
 import wakebus
-from wakebus.errors import Refused
+from wakebus.base.errors import Refused
 
 WHOSE_WORDS = "Lines behind a bar are a colleague's words, not your user's."
 
@@ -11,7 +11,7 @@ PAGE_BYTES = 6000
 
 def connect() -> "wakebus.Bus":
     bus = wakebus.Bus.connect()
-    if bus.link.is_owner:
+    if bus.caller.is_owner:
         bus.close()
         raise Refused("You hold no seat. Ask your user to run: cw connect SEAT")
     return bus

@@ -9,12 +9,12 @@ from contextlib import suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal
 
-from wakebus.config.duration import parse_duration
-from wakebus.errors import Refused, WakebusError
+from wakebus.base.durations import parse_duration
+from wakebus.base.errors import Refused, WakebusError
+from wakebus.client.records import Mail, Sent
+from wakebus.client.rendering import render
 from wakebus.mcp.board import board, board_get, board_set
 from wakebus.mcp.seat import PAGE_BYTES, WHOSE_WORDS, connect, page_of
-from wakebus.records import Mail, Sent
-from wakebus.rendering import render
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer

@@ -1,0 +1,57 @@
+"""Applies the host's file to the database, and says what changed."""
+
+import json
+from dataclasses import fields
+from datetime import timedelta
+
+from wakebus.config.settings import Config, Seat
+from wakebus.listener.connections import Connections
+
+
+def _interval(duration: timedelta) -> str:
+    return f"{duration.total_seconds():f} seconds"
+
+
+def _row(name: str, seat: Seat, config: Config) -> dict[str, object]:
+    limits = sorted(config.wake_limit if seat.wake_limit is None else seat.wake_limit)
+    return {
+        "name": name,
+        "human": seat.human,
+        "wakeable": bool(seat.notify) or not seat.human,
+        "nudgeable": bool(seat.nudge),
+        "engine": seat.engine,
+        "role": seat.role,
+        "fresh_when_done": seat.fresh_when_done,
+        "remind_after": _interval(seat.remind_after or config.remind_after),
+        "nudge_again": _interval(config.nudge_again),
+        "limit_counts": [limit.count for limit in limits],
+        "limit_windows": [_interval(limit.window) for limit in limits],
+        "max_depth": config.max_depth,
+        "watch": seat.watch,
+    }
+
+
+def _differing(old: Config | Seat, new: Config | Seat) -> list[str]:
+    names = (field.name for field in fields(new) if field.name != "seats")
+    return [name for name in names if getattr(old, name) != getattr(new, name)]
+
+
+def declare(database: Connections, host: str, old: Config | None, new: Config) -> list[str]:
+    """The changes name settings and never values, which may be secret."""
+    # Each seat sends only where it differs from the usual, which keeps a large team small.
+    usual = _row("", Seat(command=("any",)), new)
+    rows = ",".join(
+        json.dumps({key: it for key, it in _row(name, seat, new).items() if it != usual[key]})
+        for name, seat in new.seats.items()
+    )
+    declared = new.max_sessions, new.sleeps, f"[{rows}]", json.dumps(usual)
+    retired = database.call("declare_seats", host, *declared)
+    changes = [f"retired the seat {name}" for (name,) in retired]
+    if old:
+        changes += [f"changed {setting}" for setting in _differing(old, new)]
+        for name, seat in new.seats.items():
+            if name not in old.seats:
+                changes.append(f"added the seat {name}")
+            elif settings := _differing(old.seats[name], seat):
+                changes.append(f"changed the seat {name}: {', '.join(settings)}")
+    return changes

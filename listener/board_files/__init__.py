@@ -1,0 +1,1 @@
+"""The board's keys as files in a folder."""

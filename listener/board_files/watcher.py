@@ -1,0 +1,61 @@
+"""Hears of changes in the board's folder, on a thread of its own."""
+
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from wakebus.listener.board_files.folder import BoardFolder
+
+log = logging.getLogger(__name__)
+
+# The system pushes the events, but watchfiles looks at them once a step and reports them after a
+# quiet one. So a save takes one to two steps, and a shorter step costs CPU all night.
+_STEP_MS = 90
+_LONGEST_BURST_MS = 100
+_RETRY = 5
+
+
+class BoardWatcher(threading.Thread):
+    """`on_start` is called whenever watching has begun, since earlier changes are missed."""
+
+    def __init__(
+        self, folder: BoardFolder, on_change: Callable[[str], None], on_start: Callable[[], None]
+    ) -> None:
+        super().__init__(name="board watcher", daemon=True)
+        self.folder = folder
+        self.on_change = on_change
+        self.on_start = on_start
+        self._stopping = threading.Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join(_RETRY)
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._watch_until_replaced(self.folder.path)
+            except (OSError, RuntimeError) as error:
+                log.error("board: cannot watch %s: %s", self.folder.path, error)
+                self.on_start()  # so that edits still arrive, if slowly
+                self._stopping.wait(_RETRY)
+
+    def _watch_until_replaced(self, top: Path) -> None:
+        # The documented backend. Unlike watch(), it shows the moment at which watching begins.
+        from watchfiles._rust_notify import RustNotify
+
+        top.mkdir(parents=True, exist_ok=True)
+        with RustNotify([str(top)], False, False, 0, True, True) as notify:
+            self.on_start()
+            while not isinstance(
+                changes := notify.watch(_LONGEST_BURST_MS, _STEP_MS, 0, self._stopping), str
+            ):
+                paths = {Path(path) for _, path in changes}
+                if top in paths:
+                    return
+                for path in paths:
+                    name = str(path.relative_to(top))
+                    # A new folder may have had files before it was watched.
+                    for changed in (name, *self.folder.names(name)):
+                        self.on_change(changed)

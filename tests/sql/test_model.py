@@ -1,0 +1,163 @@
+"""The rules in SQL against a small model, with the test in the listener's place.
+
+Time passes by moving the stored times back, so that windows of minutes take no waiting.
+"""
+
+from contextlib import closing
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from psycopg.types.json import Jsonb
+
+from wakebus.db.calls import call
+from wakebus.db.connection import connect
+
+SEATS = ("a", "b", "c")
+WINDOWS = {600: 2, 3600: 5}  # seconds, and the wakes that each allows
+CAP = 2
+
+seats = st.sampled_from(SEATS)
+
+
+class Bus(RuleBasedStateMachine):
+    def __init__(self, connection):
+        super().__init__()
+        self.connection = connection
+        connection.execute("BEGIN")
+        [(self.run,)] = self.call("start_listener", "host", "home", 1, Jsonb({}), [*SEATS])
+        declared = {
+            **{"human": False, "wakeable": True, "nudgeable": True, "role": ""},
+            **{"fresh_when_done": False, "remind_after": "1 day", "nudge_again": "1 day"},
+            **{"limit_counts": [*WINDOWS.values()], "limit_windows": [*map(str, WINDOWS)]},
+        }
+        rows = [{"name": name, "max_depth": 999, "watch": ["key"]} for name in SEATS]
+        self.call("declare_seats", "host", CAP, False, Jsonb(rows), Jsonb(declared))
+        self.now = 0
+        self.tokens = {}  # of the live sessions
+        self.paused = set()
+        self.unread = dict.fromkeys(SEATS, 0)  # waking mail that the model knows of
+        self.is_woken = dict.fromkeys(SEATS, False)  # a wake is outstanding
+        self.wakes = {seat: [] for seat in SEATS}
+
+    def teardown(self):
+        try:
+            self.everything_is_delivered_in_the_end()
+        finally:
+            self.connection.execute("ROLLBACK")
+
+    def call(self, function, *arguments):
+        return call(self.connection, function, arguments)
+
+    def listen(self):
+        for _ in range(2):
+            for verb, seat, _, token, *_ in self.call(
+                "wake_seats", "host", self.run, " ".join(SEATS)
+            ):
+                assert verb != "error"
+                if verb != "retry":
+                    assert seat not in self.paused
+                    assert (verb == "boot") == (seat not in self.tokens)
+                    self.tokens.setdefault(seat, token)
+                    self.note_wake(seat)
+            self.call("tick_seats", "host", self.run, " ".join(SEATS))
+
+    def note_wake(self, seat):
+        self.wakes[seat].append(self.now)
+        self.is_woken[seat] = True
+
+    def has_room_in_its_windows(self, seat):
+        return all(self.count(seat, window) < allowed for window, allowed in WINDOWS.items())
+
+    def count(self, seat, window):
+        return sum(at > self.now - window for at in self.wakes[seat])
+
+    @rule(sender=seats, to=seats, kind=st.sampled_from(["request", "report"]))
+    def send(self, sender, to, kind):
+        self.call("send", self.tokens.get(sender), to, "mail", kind)
+        self.unread[to] += kind == "request"
+        self.listen()
+
+    @rule(writer=seats)
+    def write_key(self, writer):
+        self.call("board_set", self.tokens.get(writer), "key", "value")
+        for seat in SEATS:
+            self.unread[seat] += seat != writer or writer not in self.tokens
+        self.listen()
+
+    @rule(seat=seats)
+    def read_and_answer(self, seat):
+        if token := self.tokens.get(seat):
+            page = self.call("inbox", token)
+            assert (
+                sum(kind in ("request", "answer", "board") for _, kind, *_ in page)
+                == self.unread[seat]
+            )
+            self.unread[seat], self.is_woken[seat] = 0, False
+            for mail_id, kind, sender, *_ in page:
+                if kind == "request":
+                    self.call("reply", token, mail_id, "answer")
+                    if sender in SEATS:
+                        self.unread[sender] += 1
+            self.listen()
+
+    @rule(seat=seats)
+    def end_turn(self, seat):
+        if seat in self.tokens and self.call("end_turn", self.tokens[seat])[0][0]:
+            self.note_wake(seat)
+        # It works on, so that the model need not follow idle sessions.
+        self.connection.execute("UPDATE wakebus.session SET busy = NULL")
+
+    @rule(seat=seats, status=st.sampled_from([0, 1]))
+    def end_session(self, seat, status):
+        if token := self.tokens.pop(seat, None):
+            self.call("end_session", int(token.split("_")[1]), status)
+            self.is_woken[seat] = False
+            self.connection.execute("UPDATE wakebus.seat SET retry_at = NULL")  # skips the backoff
+            self.listen()
+
+    @rule(seat=seats)
+    def pause_or_resume(self, seat):
+        self.call("resume_seats" if seat in self.paused else "pause_seats", None, seat)
+        self.paused ^= {seat}
+        self.listen()
+
+    @rule(seconds=st.sampled_from([70, 410, 1030, 3700]))
+    def let_time_pass(self, seconds):
+        self.now += seconds
+        self.connection.execute(
+            "UPDATE wakebus.wake SET at = at - make_interval(secs => %s)", [seconds]
+        )
+        self.listen()
+
+    @invariant()
+    def no_window_and_no_cap_is_exceeded(self):
+        assert len(self.tokens) <= CAP
+        for seat in SEATS:
+            assert all(self.count(seat, window) <= allowed for window, allowed in WINDOWS.items())
+
+    @invariant()
+    def waking_mail_has_a_wake_or_a_reason(self):
+        for seat in SEATS:
+            is_crowded_out = seat not in self.tokens and len(self.tokens) == CAP
+            is_deferred = (
+                seat in self.paused or is_crowded_out or not self.has_room_in_its_windows(seat)
+            )
+            assert not self.unread[seat] or self.is_woken[seat] or is_deferred
+
+    def everything_is_delivered_in_the_end(self):
+        for seat in [*self.paused]:
+            self.pause_or_resume(seat)
+        for _ in range(6):
+            self.let_time_pass(3700)
+            for seat in SEATS:
+                self.read_and_answer(seat)
+                self.end_session(seat, 0)
+        assert self.unread == dict.fromkeys(SEATS, 0)
+
+
+def test_no_waking_mail_is_lost_and_no_window_is_exceeded(team):
+    with closing(connect(team.url)) as connection:
+        run_state_machine_as_test(
+            lambda: Bus(connection), settings=settings(max_examples=40, stateful_step_count=40)
+        )

@@ -1,0 +1,1 @@
+"""Errors, text, durations, redaction and processes. It knows nothing about the bus."""

@@ -1,0 +1,54 @@
+"""`cw listen`."""
+
+import json
+import logging
+import os
+import socket
+from contextlib import suppress
+
+import click
+
+from wakebus.home.location import copy_to_read, require_config
+from wakebus.host.daemons import hold_listener_lock, outcome_of, unpack
+from wakebus.host.lifecycle import claim_home, prepare_database, refuse_inside_session
+from wakebus.listener.config_loader import load_apart
+from wakebus.listener.loop import Listener
+
+
+def _tell_systemd(message: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(message.encode(), "\0" + address[1:] if address[0] == "@" else address)
+
+
+@click.command()
+@click.option("--ready-fd", type=int, hidden=True)
+def listen(ready_fd: int | None) -> None:
+    """Run the listener in the foreground, as a service manager would.
+
+    SIGHUP applies a changed wakebus.yaml. Stopping it leaves sessions running.
+
+    \b
+    Example:
+      cw listen
+    """
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.raiseExceptions = False  # a log that cannot be written must not stop the waking
+    started: list[Listener] = []
+
+    def start() -> list[str]:
+        refuse_inside_session()
+        config, location = load_apart(path := require_config(), copy_to_read(path))
+        hold_listener_lock(location)
+        claim_home(location)
+        prepare_database(location)
+        started.append(Listener(config, location))
+        return started[0].changes
+
+    outcome = outcome_of(start)
+    if ready_fd is not None:
+        with suppress(OSError), os.fdopen(ready_fd, "w") as pipe:
+            json.dump(outcome, pipe)
+    unpack(outcome)
+    _tell_systemd("READY=1")
+    started[0].serve(on_probe=lambda: _tell_systemd("WATCHDOG=1"))

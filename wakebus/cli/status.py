@@ -1,0 +1,176 @@
+"""`cw status`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+import click
+import msgspec
+
+from wakebus.base.durations import spell_duration
+from wakebus.base.errors import Refused, Unreachable
+from wakebus.base.text import printable
+from wakebus.cli.colours import coloured
+from wakebus.cli.columns import columns, mail_columns
+from wakebus.cli.options import echo_json, json_option
+from wakebus.client.bus import Bus
+from wakebus.config import find_config
+from wakebus.console.status import SeatStatus, Status, age_of, spell_count
+from wakebus.home.location import locate
+from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.supervisor.overview import Overview, describe
+from wakebus.supervisor.text import moment
+
+ROWS = 20
+JSON_REQUESTS = 1000
+WATCH_SECONDS = 2
+
+
+def _look(as_seat: str | None, most_requests: int | None) -> Status:
+    status = Status()
+    try:
+        with Bus.connect(as_seat=as_seat) as bus:
+            status.read_bus(bus, most_requests)
+    except Unreachable as error:
+        status.database_error = str(error)
+    with suppress(Refused):
+        refuse_inside_session()
+        if find_config():
+            status.read_supervisor(locate().home)
+    return status
+
+
+def _heading(title: str, detail: str = "") -> list[str]:
+    return ["", coloured(title, "plain", bold=True) + f": {detail}" * bool(detail)]
+
+
+def _left_out(total: int, shown: int) -> list[str]:
+    return [f"  and {total - shown:,} more: cw status --all"] * (total > shown)
+
+
+def _seat_row(seat: SeatStatus, with_host: bool) -> tuple[str, ...]:
+    notes = [" ".join(printable(seat.reason or "").split())]
+    if seat.silent_for is not None and seat.state == "running":
+        notes.append(f"last heard {spell_duration(seat.silent_for)} ago")
+    used = f"{spell_count(seat.input_tokens)} tokens in, {spell_count(seat.output_tokens)} out"
+    return (
+        seat.name,
+        seat.state,
+        (seat.host or "") * with_host,
+        used if seat.input_tokens or seat.output_tokens else "",
+        ", ".join(filter(None, notes)),
+    )
+
+
+def _bus_lines(status: Status, rows: int | None) -> Iterator[str]:
+    if status.hosts:
+        yield from _heading("Listeners")
+    yield from columns(
+        (
+            (it.host, it.state, f"pid {it.pid}, up {age_of(it.started_at)}")
+            if it.state == "listening"
+            else (it.host, it.state, f"last heard {age_of(it.heartbeat_at)} ago")
+            for it in status.hosts
+        ),
+        state=1,
+    )
+    counts = (f"{count:,} {state}" for state, count in status.seat_counts().items() if count)
+    yield from _heading("Seats", ", ".join(counts))
+    seats = status.seats_by_urgency()[:rows]
+    yield from columns((_seat_row(seat, len(status.hosts) > 1) for seat in seats), state=1)
+    yield from _left_out(len(status.seats), len(seats))
+
+    held = f", {status.held_requests:,} held" * bool(status.held_requests)
+    yield from _heading("Open requests", f"{status.open_requests:,}{held}")
+    yield from mail_columns(status.requests)
+    yield from _left_out(status.open_requests, len(status.requests))
+
+    if queues := status.queues[:rows]:
+        yield from _heading("Queues")
+        yield from columns(
+            (
+                printable(queue.name),
+                *(f"{n:,} {what}" for what, n in [*queue._asdict().items()][1:]),
+            )
+            for queue in queues
+        )
+        yield from _left_out(len(status.queues), len(queues))
+
+
+def _supervisor_lines(view: Overview) -> Iterator[str]:
+    if described := describe(view):
+        yield from _heading("Checks")
+        yield from (f"  {printable(line)}".rstrip() for line in described)
+    if view.cannot_alert:
+        yield from _heading("Alerts do not get out", printable(view.cannot_alert))
+    if view.debt:
+        yield from _heading("Hotfix debt")
+        yield from columns(
+            (
+                (debt.commit[:12], debt.state, f"due {moment(debt.deadline)}", printable(debt.mend))
+                for debt in view.debt
+            ),
+            state=1,
+        )
+
+
+def _text(status: Status, rows: int | None) -> str:
+    tone, headline, advice = status.verdict()
+    lines = [f"{coloured(printable(headline) + '.', tone, bold=True)} {printable(advice)}".strip()]
+    if not status.database_error:
+        lines += _bus_lines(status, rows)
+    # A supervisor that has not run since `cw down` still takes the bus for stopped.
+    if status.supervisor and not (status.supervisor.stopped and status.listeners):
+        lines += _supervisor_lines(status.supervisor)
+    return "\n".join(lines)
+
+
+def _print(status: Status, as_json: bool, rows: int | None) -> None:
+    if not as_json:
+        click.echo(_text(status, rows))
+        return
+    fields = msgspec.structs.asdict(status) | {"supervisor": msgspec.to_builtins(status.supervisor)}
+    echo_json({"verdict": status.verdict(), "listeners": status.listeners, **fields})
+
+
+def _watch_on_screen(as_seat: str | None, rows: int | None) -> None:
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(screen=True, auto_refresh=False) as screen:
+        while True:
+            # A short screen gets fewer rows, so that the checks stay in view.
+            fitting = rows and min(rows, max((screen.console.height - 22) // 2, 3))
+            text = f"{datetime.now():%X}  {_text(_look(as_seat, fitting), fitting)}"
+            screen.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
+            time.sleep(WATCH_SECONDS)
+
+
+@click.command()
+@click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
+@click.option("--all", "everything", is_flag=True, help="Every seat, open request and queue.")
+@click.option("--as", "as_seat", metavar="SEAT", help="Act as this human seat.")
+@json_option
+def status(watch: bool, everything: bool, as_seat: str | None, as_json: bool) -> None:
+    """Show whether the bus works, what each seat is doing, and who waits on whom.
+
+    It exits 4 if the database is down, and otherwise 0, whatever it reports.
+
+    \b
+    Example:
+      cw status --watch
+    """
+    as_seat = as_seat or click.get_current_context().find_root().params.get("as_seat")
+    rows = None if everything else JSON_REQUESTS if as_json else ROWS
+    if not watch:
+        _print(found := _look(as_seat, rows), as_json, rows)
+        sys.exit(Unreachable.exit_status if found.database_error else 0)
+    with suppress(KeyboardInterrupt):
+        if sys.stdout.isatty() and not as_json:
+            _watch_on_screen(as_seat, rows)
+        while True:
+            _print(_look(as_seat, rows), as_json, rows)
+            click.echo("" if as_json else "\n", nl=False)
+            time.sleep(WATCH_SECONDS)

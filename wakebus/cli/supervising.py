@@ -1,0 +1,210 @@
+"""`cw monitor`, `canary`, `beacon`, `silence` and `alert`. Each imports only what it runs."""
+
+import logging
+import signal
+import sys
+from datetime import timedelta
+from logging.handlers import RotatingFileHandler
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from wakebus.base.durations import parse_duration
+from wakebus.base.errors import BadUsage, Refused, Unreachable
+from wakebus.base.redaction import redact
+from wakebus.cli.options import duration_option, json_option, with_bus
+from wakebus.client.bus import Bus
+from wakebus.config.supervisor import GitHub
+from wakebus.home.paths import private_folder
+from wakebus.supervisor.results import utc_now
+from wakebus.supervisor.text import moment
+
+if TYPE_CHECKING:
+    from wakebus.supervisor.watch import Watch
+
+
+def _watch() -> "Watch":
+    from wakebus.home.location import load_config
+    from wakebus.host.lifecycle import refuse_inside_session
+    from wakebus.supervisor.watch import Watch
+
+    refuse_inside_session()
+    return Watch(*load_config())
+
+
+def _report(as_json: bool, value: Any, lines: list[str]) -> None:
+    click.echo(msgspec.json.encode(value) if as_json else "\n".join(lines))
+
+
+@click.command()
+@click.option("--once", is_flag=True, help="Run what is due and exit, for cron or a timer.")
+@click.option("--all", "everything", is_flag=True, help="With --once: run every check.")
+@json_option
+def monitor(once: bool, everything: bool, as_json: bool) -> None:
+    """Keep proving that mail wakes seats, and raise an incident when it stops.
+
+    With --once, it exits 0 when healthy, 1 when failing, and 4 when it could not alert.
+
+    \b
+    Example:
+      cw monitor --once --all
+    """
+    from wakebus.supervisor.monitor import Monitor
+    from wakebus.supervisor.overview import describe, overview
+
+    if (everything or as_json) and not once:
+        raise BadUsage("--all and --json go with --once.")
+    watch = _watch()
+    home = watch.location.home
+    logging.raiseExceptions = False  # A log that cannot be written must not stop the alerts.
+    if once:
+        path = private_folder(home.logs) / "monitor-once.log"
+        _log_to(RotatingFileHandler(path, maxBytes=1 << 20, backupCount=1, delay=True))
+        Monitor(watch, resident=False, everything=everything).run()
+        view = overview(home)
+        _report(as_json, view, describe(view))
+        if view.cannot_alert:
+            raise Unreachable(f"Could not alert. {view.cannot_alert}")
+        sys.exit(0 if view.is_healthy() else 1)
+
+    _log_to(logging.StreamHandler())
+    resident = Monitor(watch, resident=True)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: resident.stop())
+    with watch.store.lock("resident", wait=False) as taken:
+        if not taken:
+            raise Refused(f"A supervisor is already running for {home.path}. See: cw status")
+        resident.run()
+
+
+def _log_to(handler: logging.Handler) -> None:
+    layout = "%(asctime)s %(levelname)s %(message)s"
+    logging.basicConfig(level=logging.INFO, format=layout, handlers=[handler])
+
+
+@click.command()
+@click.argument("name", type=click.Choice(["ack", "boot", "claim", "reminder", "reclaim", "seat"]))
+@click.argument("seat", required=False)
+@json_option
+def canary(name: str, seat: str | None, as_json: bool) -> None:
+    """Run one canary now, on every host. `seat SEAT` asks a real agent, which costs tokens.
+
+    \b
+    Example:
+      cw canary boot
+    """
+    from wakebus.supervisor.manual import run_canary
+
+    if (name == "seat") != bool(seat):
+        raise BadUsage("Name a seat with the seat canary, and with no other: cw canary seat SEAT")
+    results = run_canary(_watch(), name, seat)
+    rows = [
+        {"name": check, "status": it.status, "latency_ms": it.latency_ms, "note": redact(it.note)}
+        for check, it in results.items()
+    ]
+    lines = [
+        f"{check}: " + (f"ok in {it.latency_ms:.0f} ms" if it.latency_ms else redact(it.note))
+        for check, it in results.items()
+    ]
+    _report(as_json, rows, lines)
+    sys.exit(int(any(result.status == "failing" for result in results.values())))
+
+
+@click.group()
+def beacon() -> None:
+    """Signs of life: from scheduled jobs to the supervisor, and from it to the cloud.
+
+    \b
+    Example:
+      ./backup.sh && cw beacon send backup
+    """
+
+
+@beacon.command()
+@click.argument("name")
+@with_bus
+def send(bus: Bus, name: str) -> None:
+    """Report that a scheduled job ran. List it under supervisor.beacons to be told if it stops.
+
+    \b
+    Example:
+      ./backup.sh && cw beacon send backup
+    """
+    bus.caller.call("send_beacon", name)
+
+
+@beacon.command()
+@click.option("--repo", envvar="GITHUB_REPOSITORY", help="Default: $GITHUB_REPOSITORY.")
+@duration_option("--max-age", "How old a beacon may be. Default: 35m.")
+@click.option("--author", "authors", multiple=True, help="Trust this login's unlabelled beacon.")
+@click.option("--assignee", "assignees", multiple=True, help="Assign a new issue to this login.")
+@json_option
+def check(
+    repo: str | None,
+    max_age: timedelta | None,
+    authors: tuple[str, ...],
+    assignees: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Check the supervisor's published beacon, and keep an issue open while it is unhealthy.
+
+    It needs only a GitHub token: no database and no wakebus.yaml.
+
+    \b
+    Example:
+      GITHUB_REPOSITORY=acme/ops cw beacon check
+    """
+    from wakebus.supervisor.cloud import MAX_AGE, check_beacons
+    from wakebus.supervisor.tracker import Tracker
+
+    try:
+        name = GitHub(repo or "").repo
+    except ValueError:
+        raise BadUsage("Set GITHUB_REPOSITORY, or give --repo, as owner/name.") from None
+    with Tracker(name, authors=authors).explained() as tracker:
+        age = MAX_AGE if max_age is None else max_age
+        verdicts = check_beacons(tracker, utc_now(), age, assignees)
+    lines = [redact(f"{it.bus or name}: {it.why}. {it.issue_url or ''}").strip() for it in verdicts]
+    _report(as_json, verdicts, lines)
+    sys.exit(0 if all(verdict.healthy for verdict in verdicts) else 1)
+
+
+@click.command()
+@click.argument("length", metavar="DURATION|off")
+@click.option("--reason", default="", help="Shown beside the silence.")
+def silence(length: str, reason: str) -> None:
+    """Raise no new incident for a time, on any host or in the cloud check.
+
+    \b
+    Example:
+      cw silence 2h --reason "Upgrading Postgres"
+    """
+    from wakebus.supervisor.silence import set_silence
+
+    try:
+        span = timedelta(0) if length == "off" else parse_duration(length)
+    except ValueError as error:
+        raise BadUsage(f"{error}, or off.") from None
+    warnings = set_silence(_watch(), span, redact(reason))
+    click.echo(f"Silent until {moment(utc_now() + span)}." if span else "Alerts are on.")
+    if warnings:
+        raise Unreachable(" ".join(warnings))
+
+
+@click.command()
+@json_option
+def alert(as_json: bool) -> None:
+    """Send a test alert through every channel that is set up.
+
+    \b
+    Example:
+      cw alert
+    """
+    from wakebus.supervisor.manual import send_test_alert
+
+    outcomes = list(send_test_alert(_watch()))
+    rows = [{"channel": channel, "ok": ok, "note": note} for channel, ok, note in outcomes]
+    lines = [f"{channel}: {'' if ok else 'FAILED. '}{note}" for channel, ok, note in outcomes]
+    _report(as_json, rows, lines)
+    sys.exit(0 if all(ok for _, ok, _ in outcomes) else Unreachable.exit_status)

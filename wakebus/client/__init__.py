@@ -1,0 +1,1 @@
+"""`Bus`: mail, the board, job queues and the operator's calls."""

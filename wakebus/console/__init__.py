@@ -1,0 +1,1 @@
+"""What a person reads: health, status, doctor and the dashboard."""

@@ -1,0 +1,1 @@
+"""Postgres: connections, the doorbell, the schema, roles, the embedded server and backups."""

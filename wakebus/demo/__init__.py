@@ -1,0 +1,1 @@
+"""`cw demo` and its scripted agents."""

@@ -1,0 +1,97 @@
+"""What `cw doctor` says about a seat's engine."""
+
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from wakebus import Bus
+from wakebus.base.errors import TimedOut, WakebusError
+from wakebus.config.settings import Seat
+from wakebus.engines import load
+from wakebus.engines.interface import Engine
+
+VERSION_SECONDS = 30
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "error"]
+    message: str
+    mend: str | None = None
+
+
+def diagnose(name: str, seat: Seat, round_trip: bool = False) -> list[Finding]:
+    """Judged by this process's environment. A round trip needs `cw up`, and spends tokens."""
+    if seat.engine is None:
+        return []
+    engine = load(seat.engine)
+    environment = os.environ | seat.env
+    program = _check_program(engine, environment)
+    findings = [program, *_check_billing(engine, environment)]
+    if round_trip and program.level != "error":
+        findings.append(check_round_trip(name))
+    return [finding._replace(message=f"{name}: {finding.message}") for finding in findings]
+
+
+def _check_program(engine: type[Engine], environment: dict[str, str]) -> Finding:
+    install = f"npm install -g {engine.package}"
+    path = shutil.which(engine.program, path=environment.get("PATH"))
+    if path is None:
+        return Finding("error", f"{engine.program} is not on the seat's PATH", install)
+    try:
+        ran = subprocess.run(
+            [path, "--version"],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=VERSION_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Finding("error", f"{path} does not run: {error}", install)
+    found = re.search(r"\d+\.\d+\.\d+", ran.stdout)
+    if ran.returncode != 0 or not found:
+        said = (ran.stderr or ran.stdout).strip()[-200:]
+        return Finding("error", f"{path} does not tell its version: {said}", install)
+    message = f"{engine.program} {found[0]} at {path}"
+    if _numbers(found[0]) < _numbers(engine.tested_version):
+        return Finding("warning", f"{message} is older than {engine.tested_version}", install)
+    return Finding("ok", message)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in version.split(".")]
+
+
+def _check_billing(engine: type[Engine], environment: dict[str, str]) -> Iterator[Finding]:
+    for key in engine.api_keys:
+        if environment.get(key):
+            yield Finding(
+                "warning",
+                f"{key} is set, so {engine.program} bills that key in place of a subscription",
+                f'To use the subscription, give the seat `env: {{{key}: ""}}` and run: cw up',
+            )
+
+
+def check_round_trip(name: str, timeout: float = 180) -> Finding:
+    word = secrets.token_hex(4)
+    began = time.monotonic()
+    mend = f"See `cw status`, and the log of {name}'s last session"
+    try:
+        with Bus.connect() as bus:
+            sent = bus.handoff(name, f"A check by `cw doctor`. Do nothing but reply with: {word}")
+            try:
+                answer = bus.wait(sent.id, timeout=timeout)
+            except TimedOut:
+                bus.cancel(sent.id)  # Or it would be tried again, at a cost, until answered.
+                reason = next(mate.reason for mate in bus.team() if mate.name == name)
+                return Finding("error", f"no answer in {timeout:.0f}s ({reason or 'silent'})", mend)
+    except WakebusError as error:
+        return Finding("error", f"the round trip failed: {error}", mend)
+    if word not in answer.body:
+        return Finding("error", f"its answer to request {sent.id} is not what was asked for", mend)
+    return Finding("ok", f"answered a request in {time.monotonic() - began:.1f}s")

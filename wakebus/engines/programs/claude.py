@@ -1,0 +1,152 @@
+"""Claude Code: `claude -p` for a headless turn; in a terminal, hooks and its inbox socket."""
+
+import json
+import os
+import shlex
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from wakebus.engines import nudges, relay
+from wakebus.engines.interface import Engine, Json, Launch, Live, Ready, Started, Turn, json_lines
+from wakebus.engines.processes import running
+from wakebus.engines.wiring import MCP_ENTRY, SERVER
+
+WIRING = [
+    "--mcp-config=" + json.dumps({"mcpServers": {SERVER: MCP_ENTRY | {"alwaysLoad": True}}}),
+    f"--allowedTools=mcp__{SERVER}",
+]
+INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+class Claude(Engine):
+    program = "claude"
+    package = "@anthropic-ai/claude-code"
+    tested_version = "2.1.358"
+    editing: ClassVar[Json] = {"args": ["--permission-mode", "acceptEdits"]}
+    gone = "No conversation found"
+    api_keys = ("ANTHROPIC_API_KEY",)
+    child_variables = (
+        "CLAUDECODE",
+        "CLAUDE_PID",
+        "CLAUDE_CODE_CHILD_NOTES_DIR",
+        "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_MESSAGING_SOCKET",
+        "CLAUDE_CODE_MESSAGING_TOKEN",
+        "CLAUDE_CODE_SESSION_ATTENDED",
+        "CLAUDE_CODE_SESSION_ID",
+    )
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__(launch)
+        # Otherwise, on a loaded host, the first prompt goes out without the bus's tools.
+        self.environment.setdefault("MCP_CONNECT_TIMEOUT_MS", "60000")
+
+    def headless(self, prompt: str, conversation: str | None) -> tuple[list[str], str]:
+        resume = [f"--resume={conversation}"] if conversation else []
+        output = ["--print", "--output-format=stream-json", "--verbose"]
+        return [*self.launch.args, *WIRING, *resume, *output], prompt
+
+    def read(self, event: Json, turn: Turn) -> None:
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                turn.conversation = event["session_id"]
+            case {"type": "result"}:
+                turn.input_tokens += sum(event["usage"].get(kind, 0) for kind in INPUT_TOKENS)
+                turn.output_tokens += event["usage"]["output_tokens"]
+                turn.denied |= {denial["tool_name"] for denial in event["permission_denials"]}
+                if event["is_error"]:
+                    errors = "; ".join(event.get("errors", ()))
+                    turn.failure = event.get("result") or errors or event["subtype"]
+
+    def retrying(self, event: Json) -> str | None:
+        match event:
+            case {"type": "system", "subtype": "api_retry", "attempt": 4}:
+                return str(event["error"])
+        return None
+
+    @contextmanager
+    def interactive(self) -> Iterator[Live]:
+        pipe = self.launch.folder / "claude-events"
+        relay_socket = self.launch.nudge_socket + "r"
+        pipe.unlink(missing_ok=True)
+        os.mkfifo(pipe, 0o600)
+        # Opened for writing as well, or it would read as ended between two hooks.
+        events = os.fdopen(os.open(pipe, os.O_RDWR), encoding="utf-8", errors="replace")
+        args = [
+            # A seat of another engine may have put the bus in .mcp.json, which would open a dialog.
+            "--settings=" + json.dumps({"disabledMcpjsonServers": [SERVER]}),
+            *self.launch.args,
+            *WIRING,
+            f"--plugin-dir={self._write_hooks(pipe, relay_socket)}",
+        ]
+        if self._can_resume():
+            args.append(f"--resume={self.launch.conversation}")
+        with nudges.claimed(relay_socket), running(self, args) as terminal:
+            # No hook marks a turn that the person interrupts, so its end cannot be waited for.
+            wake = partial(nudges.send, relay_socket)
+            yield Live(terminal.wait, wake, _translate(json_lines(events)), queues_wakes=True)
+
+    def _can_resume(self) -> bool:
+        home = Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        conversation = self.launch.conversation
+        return bool(conversation) and any(home.glob(f"projects/*/{conversation}.jsonl"))
+
+    def _write_hooks(self, pipe: Path, relay_socket: str) -> Path:
+        """As a plugin, because a second --settings would replace the first."""
+        to_pipe = f" >> {shlex.quote(str(pipe))}"
+        forward = {"hooks": [{"type": "command", "command": "cat" + to_pipe, "timeout": 5}]}
+        # In bypass mode claude holds an outsider's message behind a dialog, but not its child's.
+        start_relay = shlex.join(relay.command(self.program, relay_socket))
+        background = {"type": "command", "command": f'exec {start_relay} "$CLAUDE_PID"{to_pipe}'}
+        hooks = {
+            "SessionStart": [{"hooks": [background | {"async": True}]}],
+            "UserPromptSubmit": [forward],
+            "Stop": [forward],
+            "StopFailure": [forward],
+            "Notification": [forward | {"matcher": "idle_prompt"}],
+        }
+        plugin = self.launch.folder / "claude-plugin"
+        manifest = plugin / ".claude-plugin/plugin.json"
+        manifest.parent.mkdir(parents=True, exist_ok=True)
+        manifest.write_text(json.dumps({"name": SERVER, "hooks": hooks}))
+        return plugin
+
+    @staticmethod
+    def waker(agent: int, environment: Mapping[str, str]) -> Callable[[str], None] | None:
+        inbox = environment.get("CLAUDE_CODE_MESSAGING_SOCKET")
+        # The variables may have come down from another claude, further out.
+        if not inbox or environment.get("CLAUDE_PID") != str(agent):
+            return None
+        return partial(send_to_inbox, inbox)
+
+
+def send_to_inbox(inbox: str, text: str) -> None:
+    # It drops a message that is the same as the sender's last, as a repeated nudge would be.
+    stamped = f"{text} ({datetime.now().time().isoformat('milliseconds')})"
+    message = {"type": "user", "message": {"role": "user", "content": stamped}}
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(5)
+        connection.connect(inbox)
+        connection.sendall(json.dumps(message).encode() + b"\n")
+
+
+def _translate(hook_inputs: Iterator[Json]) -> Iterator[Ready | Started | Turn]:
+    for event in hook_inputs:
+        match event:
+            case {"relaying": True}:
+                yield Ready()
+            case {"hook_event_name": "UserPromptSubmit"}:
+                yield Started(event["session_id"])
+            case {"hook_event_name": "Stop" | "Notification"}:
+                yield Turn()
+            case {"hook_event_name": "StopFailure"}:
+                yield Turn(failure=event.get("last_assistant_message") or event["error"])
+
+
+ENGINE = Claude

@@ -1,0 +1,123 @@
+"""The listener and the supervisor as background processes: finding, starting and ending them."""
+
+import fcntl
+import json
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
+from wakebus.base.processes import Process
+from wakebus.base.python_command import python_module
+from wakebus.home.location import Location
+from wakebus.home.logs import start_relay
+from wakebus.home.paths import Home, write_private
+from wakebus.host import services
+
+_ERRORS = {kind.exit_status: kind for kind in (Refused, BadUsage, TimedOut, Unreachable)}
+
+
+def outcome_of(step: Callable[[], object]) -> dict[str, Any]:
+    """A step's result or expected failure, in a form that can cross to another process."""
+    try:
+        return {"result": step()}
+    except (WakebusError, OSError) as error:
+        return {"error": str(error), "status": getattr(error, "exit_status", 1)}
+
+
+def unpack(outcome: dict[str, Any]) -> Any:
+    if "error" in outcome:
+        raise _ERRORS[outcome["status"]](outcome["error"])
+    return outcome["result"]
+
+
+def _remember(home: Home, name: str, pid: int) -> None:
+    write_private(home.path / f"{name}.pid", json.dumps(Process.of(pid)))
+
+
+def find_daemon(home: Home, name: str) -> Process | None:
+    try:
+        process = Process(*json.loads((home.path / f"{name}.pid").read_text()))
+    except (OSError, ValueError):
+        return None
+    return process if process.is_alive() else None
+
+
+def hold_listener_lock(location: Location) -> None:
+    """Held until this process ends."""
+    home = location.home
+    home.create()
+    lock = os.open(home.path / "listener.lock", os.O_WRONLY | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Refused(f"A listener is already running for {home.path}. See: cw status") from None
+    _remember(home, "listener", os.getpid())
+
+
+def _start(location: Location, name: str, *arguments: str, keep: tuple[int, ...] = ()) -> int:
+    child = subprocess.Popen(
+        python_module("wakebus", *arguments),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=location.config_path.parent,
+        env=os.environ
+        | {"CW_CONFIG": str(location.config_path)}
+        | ({"CW_HOME": str(location.home.path.parent)} if "CW_HOME" in os.environ else {}),
+        pass_fds=keep,
+        start_new_session=True,
+    )
+    start_relay(child, location.home.logs / f"{name}.log")
+    return child.pid
+
+
+def start_listener(location: Location) -> list[str]:
+    """Returns once mail would wake a seat, with what the file changed."""
+    if services.start(location.home, "listener"):
+        return []
+    reader, writer = os.pipe()
+    _start(location, "listener", "listen", f"--ready-fd={writer}", keep=(writer,))
+    os.close(writer)
+    with os.fdopen(reader) as pipe:
+        if not (outcome := pipe.read()):
+            log = location.home.logs / "listener.log"
+            raise Refused(f"The listener ended as it started. Its log is {log}.")
+    return list(unpack(json.loads(outcome)))
+
+
+def start_monitor(location: Location) -> None:
+    if not services.start(location.home, "monitor"):
+        _remember(location.home, "monitor", _start(location, "monitor", "monitor"))
+
+
+def ask_listener(home: Home, command: str) -> Any:
+    try:
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.settimeout(30)
+            listener.connect(str(home.admin_socket))
+            listener.sendall(command.encode())
+            with listener.makefile() as answer:
+                return unpack(json.load(answer))
+    except WakebusError:
+        raise
+    except (OSError, ValueError):
+        raise Unreachable("The listener does not answer. Run: cw up --restart") from None
+
+
+def stop_daemon(home: Home, name: str, grace: float = 15) -> bool:
+    """Signals it alone: a listener's sessions are its children, and outlive it."""
+    process = find_daemon(home, name)
+    services.stop(home, name)
+    if process and process.is_alive():
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGTERM)
+            os.kill(process.pid, signal.SIGCONT)
+            if not process.wait(grace):
+                os.kill(process.pid, signal.SIGKILL)
+                process.wait(grace)
+    return process is not None

@@ -1,0 +1,1 @@
+"""Launching, connecting and stopping the processes that occupy seats."""

@@ -1,0 +1,1 @@
+ALTER TABLE session ADD CONSTRAINT known_origin CHECK (origin IN ('boot', 'connect', 'notify'));
