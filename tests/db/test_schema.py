@@ -47,7 +47,9 @@ def test_a_shared_database_is_migrated_only_on_request_and_older_hosts_are_named
 def test_a_later_migration_keeps_the_data(team, monkeypatch, tmp_path):
     team.bus.handoff("operator", "kept", kind="report")
     folder = shutil.copytree(schema._FOLDER, tmp_path / "sql")
-    (folder / "migrations" / "900_later.sql").write_text("ALTER TABLE agent_org_handoff ADD extra text")
+    (folder / "migrations" / "900_later.sql").write_text(
+        "ALTER TABLE agent_org_handoff ADD extra text"
+    )
     monkeypatch.setattr(schema, "_FOLDER", folder)
     with team.connection() as connection:
         assert schema.schema_state(connection) == "outdated"
