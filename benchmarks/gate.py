@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rfcgate import layout, signatures
-from rfcgate.policy import DEFAULT_ROLES, Signer, parse_policy, render_policy
-from rfcgate.rfc import parse_rfc
+from rfcgate.documents import layout, signatures
+from rfcgate.documents.policy import DEFAULT_ROLES, Signer, parse_policy, render_policy
+from rfcgate.documents.rfc import parse_rfc
 
 ROUNDS = 21
 RFCGATE = str(Path(sysconfig.get_path("scripts"), "rfcgate"))

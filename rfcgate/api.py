@@ -4,11 +4,11 @@ import os
 import time
 from datetime import datetime
 
-from .debt import Debt, DebtState
-from .doctor import Finding, examine
-from .errors import GateError
-from .gate import Gate
-from .repository import Repository
+from rfcgate.enforce.doctor import Finding, examine
+from rfcgate.errors import GateError
+from rfcgate.git.repository import Repository
+from rfcgate.rules.debt import Debt, DebtState
+from rfcgate.rules.gate import Gate
 
 __all__ = ["Debt", "DebtState", "Finding", "GateError", "diagnose", "list_debt"]
 
@@ -27,7 +27,7 @@ def list_debt(
 
 
 def diagnose(path: str | os.PathLike[str] = ".") -> list[Finding]:
-    """The findings of `rfcgate doctor`. Each one that is not ok has the command that mends it.
+    """The findings of `rfcgate doctor`. Each one that is not ok has the command that fixes it.
 
     Raises GateError if `path` is in no repository.
     """

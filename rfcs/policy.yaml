@@ -7,6 +7,8 @@ protect:
 - "!/wakebus/console/"
 - "!/wakebus/demo/"
 - /rfcgate/
+- /hooks/
+- /pyproject.toml
 roles:
   lead-architect: []
   co-founder: []

@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
-from ..errors import GateError
-from . import authoring, enforcing, reporting
-from .terminal import example, say
+from rfcgate.cli import authoring, enforcing, reporting
+from rfcgate.cli.terminal import example, say
+from rfcgate.errors import GateError
 
 
 class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # A hook run is mostly imports. Searching them for garbage, on the way in and again at
-        # exit, would take longer than the check.
+        # A hook run is mostly imports. Garbage collection during them, and again at exit,
+        # would take longer than the check itself.
         gc.set_threshold(100_000)
         try:
             return super().__call__(*args, **kwargs)

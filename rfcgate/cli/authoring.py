@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from .terminal import example, open_gate, say
+from rfcgate.cli.terminal import example, open_gate, say
 
 _KEY_FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -30,11 +30,12 @@ def init(
     protect: tuple[str, ...], more: tuple[str, ...], roles: tuple[str, ...], project: str | None
 ) -> None:
     """Write the policy and the RFC template."""
-    from .. import authoring, layout
-    from ..policy import DEFAULT_ROLES
+    from rfcgate.authoring import writing
+    from rfcgate.documents import layout
+    from rfcgate.documents.policy import DEFAULT_ROLES
 
     roles = roles or DEFAULT_ROLES
-    authoring.init(open_gate(), [*protect, *more], roles, project)
+    writing.init(open_gate(), [*protect, *more], roles, project)
     say([f"Wrote {layout.POLICY}. The gate is armed once every role has a key. Next:"])
     say([*(f"  rfcgate enroll {role} --name NAME" for role in roles), "  rfcgate install"])
 
@@ -46,11 +47,12 @@ def init(
 @click.option("--replace", is_flag=True, help="Drop this person's other keys.")
 def enroll(role: str, name: str, key: Path | None, replace: bool) -> None:
     """Add a person's key to a role."""
-    from .. import authoring, layout
-    from ..status import head_ledger
+    from rfcgate.authoring import writing
+    from rfcgate.documents import layout
+    from rfcgate.rules.checkout import head_ledger
 
     gate = open_gate()
-    policy = authoring.enroll(gate, role, name, key, replace)
+    policy = writing.enroll(gate, role, name, key, replace)
     say([f"Enrolled {name} as {role} in {layout.POLICY}."])
     if head_ledger(gate).armed:
         say(["The keys in force must approve that. Next:", '  rfcgate new "Change keys" --policy'])
@@ -76,9 +78,9 @@ def new(
     title: str, scope: tuple[str, ...], retro: tuple[str, ...], policy: bool, expires: str
 ) -> None:
     """Start an RFC from the template, and print its path."""
-    from .. import authoring
+    from rfcgate.authoring import writing
 
-    file = authoring.new(open_gate(), title, [*scope], [*retro], policy, expires)
+    file = writing.new(open_gate(), title, [*scope], [*retro], policy, expires)
     say([os.path.relpath(file)])
 
 
@@ -89,11 +91,11 @@ def new(
 @click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation on a terminal.")
 def approve(number: int, key: Path | None, agent: bool, yes: bool) -> None:
     """Show an RFC and sign it for your role."""
-    from .. import authoring
-    from ..debt import format_time, moment
+    from rfcgate.authoring import writing
+    from rfcgate.rules.debt import format_time, moment
 
     gate = open_gate()
-    signing = authoring.prepare_approval(gate, number, key)
+    signing = writing.prepare_approval(gate, number, key)
     rfc = signing.rfc
     expired = " (already past)" if gate.now >= rfc.expires else ""
     summary = {
@@ -109,8 +111,8 @@ def approve(number: int, key: Path | None, agent: bool, yes: bool) -> None:
     say(f"  {label:<8} {value}" for label, value in summary.items() if value)
     if sys.stdin.isatty() and not yes:
         click.confirm("Sign it?", abort=True)
-    path = authoring.approve(gate, signing, agent=agent)
-    missing = gate.shelf(None).approval(rfc, signing.policy).missing
+    path = writing.approve(gate, signing, agent=agent)
+    missing = gate.store(None).approval(rfc, signing.policy).missing
     standing = f"It still needs {' and '.join(missing)}." if missing else "It is approved."
     say([f"Wrote {path}. {standing} Next: git add rfcs"])
 
@@ -119,9 +121,9 @@ def approve(number: int, key: Path | None, agent: bool, yes: bool) -> None:
 @click.argument("number", type=_rfc_number)
 def close(number: int) -> None:
     """End an RFC's authority, for good."""
-    from .. import authoring
+    from rfcgate.authoring import writing
 
-    path = authoring.close(open_gate(), number)
+    path = writing.close(open_gate(), number)
     say([f"Wrote {path}. Once that is committed, nothing later can cite RFC {number}."])
 
 

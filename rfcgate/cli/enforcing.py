@@ -6,18 +6,27 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from .terminal import example, finish, json_option, open_gate, say, say_json, trust_root_option
+from rfcgate.cli.terminal import (
+    example,
+    finish,
+    json_option,
+    open_gate,
+    say,
+    say_json,
+    trust_root_option,
+)
 
 if TYPE_CHECKING:
-    from ..verify import Verification
+    from rfcgate.enforce.verify import Verification
 
 
 @click.command(epilog=example("rfcgate install", "rfcgate install --undo"))
 @click.option("--undo", is_flag=True, help="Remove what `install` added.")
 def install(undo: bool) -> None:
     """Run the gate on each commit, through pre-commit."""
-    from .. import install, layout
-    from ..status import head_ledger
+    from rfcgate.documents import layout
+    from rfcgate.enforce import install
+    from rfcgate.rules.checkout import head_ledger
 
     gate = open_gate()
     if undo:
@@ -38,7 +47,8 @@ def install(undo: bool) -> None:
 @json_option
 def check(message_file: Path | None, message: tuple[str, ...], early: bool, as_json: bool) -> None:
     """Judge the staged changes as the next commit. This is the hook."""
-    from .. import check, report
+    from rfcgate.cli import explanations
+    from rfcgate.enforce import check
 
     gate = open_gate()
     text = "\n\n".join(message) or check.read_message(gate.repository, message_file)
@@ -48,7 +58,7 @@ def check(message_file: Path | None, message: tuple[str, ...], early: bool, as_j
     if as_json:
         say_json(verdict)
     else:
-        say(report.explain(verdict))
+        say(explanations.explain(verdict))
     finish(verdict.outcome != "refused")
 
 
@@ -65,8 +75,8 @@ def verify(
     commits: str, pull_request: BinaryIO | None, trust_roots: tuple[str, ...], as_json: bool
 ) -> None:
     """Judge commits as they would land on BASE now. This is for CI."""
-    from .. import verify
-    from ..squash import parse_pull_request
+    from rfcgate.enforce import verify
+    from rfcgate.enforce.squash import parse_pull_request
 
     base, dots, head = commits.replace("...", "..").partition("..")
     if not (base and dots):
@@ -99,7 +109,7 @@ def pre_receive(trust_roots: tuple[str, ...]) -> None:
     """Judge a push on a git server. This is the pre-receive hook."""
     import os
 
-    from ..receive import verify_updates
+    from rfcgate.enforce.receive import verify_updates
 
     ok = True
     for branch, result in verify_updates(
@@ -112,12 +122,12 @@ def pre_receive(trust_roots: tuple[str, ...]) -> None:
 
 
 def _explain(result: "Verification") -> None:
-    from .. import report
+    from rfcgate.cli import explanations
 
     if any(verdict.outcome == "unarmed" for verdict in result.verdicts):
-        say([report.NOT_ARMED])
+        say([explanations.NOT_ARMED])
     for verdict in result.verdicts:
-        say(report.explain(verdict) if verdict.outcome != "unarmed" else [])
+        say(explanations.explain(verdict) if verdict.outcome != "unarmed" else [])
     for problem in result.problems:
         say([f"Refused: {problem.text}", *(f"  {line}" for line in problem.mend)])
 

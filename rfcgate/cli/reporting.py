@@ -5,12 +5,20 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .terminal import example, finish, json_option, open_gate, say, say_json, trust_root_option
+from rfcgate.cli.terminal import (
+    example,
+    finish,
+    json_option,
+    open_gate,
+    say,
+    say_json,
+    trust_root_option,
+)
 
 if TYPE_CHECKING:
-    from ..debt import Debt
-    from ..ledger import Ledger
-    from ..status import RfcStatus
+    from rfcgate.authoring.status import RfcStatus
+    from rfcgate.rules.debt import Debt
+    from rfcgate.rules.ledger import Ledger
 
 _revision_argument = click.argument("revision", default="HEAD")
 
@@ -19,8 +27,8 @@ _revision_argument = click.argument("revision", default="HEAD")
 @json_option
 def status(as_json: bool) -> None:
     """Show each RFC's state, and whose signature is missing."""
-    from .. import layout
-    from ..status import read_status
+    from rfcgate.authoring.status import read_status
+    from rfcgate.documents import layout
 
     found = read_status(open_gate())
     if as_json:
@@ -41,8 +49,8 @@ def status(as_json: bool) -> None:
 @json_option
 def audit(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
     """Find unauthorised changes and overdue debt in history."""
-    from .. import report
-    from ..errors import BadInput
+    from rfcgate.cli import explanations
+    from rfcgate.errors import BadInput
 
     ledger, debts = _replay(revision, trust_roots)
     if ledger.broken:
@@ -53,11 +61,11 @@ def audit(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
         roots = ledger.trust_roots
         say_json({"ok": not failing, "armed": ledger.armed, "debt": owed, "trust_roots": roots})
         finish(not failing)
-    say([] if ledger.armed else [report.NOT_ARMED])
+    say([] if ledger.armed else [explanations.NOT_ARMED])
     for digest, commit in ledger.trust_roots.items():
         say([f"Trust root: {commit[:12]} set the policy with no RFC, by the admin's pin {digest}"])
     for debt in owed:
-        say(report.describe_debt(debt))
+        say(explanations.describe_debt(debt))
     counts = f"{len(owed)} owed a retro-RFC, {len(debts) - len(owed)} settled"
     say([f"FAIL: {failing} unauthorised or overdue; {counts}" if failing else f"Passed: {counts}"])
     finish(not failing)
@@ -69,7 +77,7 @@ def audit(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def log(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
     """List every hotfix and unauthorised change, newest first."""
-    from .. import report
+    from rfcgate.cli import explanations
 
     debts = _replay(revision, trust_roots)[1][::-1]
     if as_json:
@@ -77,14 +85,14 @@ def log(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
         return
     say([] if debts else ["No hotfixes and no unauthorised changes."])
     for debt in debts:
-        say(report.describe_debt(debt))
+        say(explanations.describe_debt(debt))
 
 
 @click.command(epilog=example("rfcgate doctor"))
 @json_option
 def doctor(as_json: bool) -> None:
     """Check that the gate is armed and guards this clone."""
-    from ..doctor import examine
+    from rfcgate.enforce.doctor import examine
 
     findings = examine(open_gate())
     if as_json:
@@ -102,7 +110,7 @@ def _replay(revision: str, trust_roots: tuple[str, ...]) -> "tuple[Ledger, list[
 
 
 def _describe_rfc(rfc: "RfcStatus") -> Iterator[str]:
-    from ..debt import format_time
+    from rfcgate.rules.debt import format_time
 
     yield f"{rfc.number:04}  {rfc.state:<9} {rfc.title or rfc.error}"
     if rfc.expires and rfc.state in ("draft", "pending", "approved"):

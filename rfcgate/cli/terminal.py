@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from ..gate import Gate
+    from rfcgate.rules.gate import Gate
 
 _COLOURS = {
     "red": ("Refused:", "Overdue:", "FAIL", "rfcgate:"),
@@ -31,8 +31,8 @@ def example(*lines: str) -> str:
 def open_gate(trust_roots: Sequence[str] = ()) -> "Gate":
     import time
 
-    from ..gate import Gate
-    from ..repository import Repository
+    from rfcgate.git.repository import Repository
+    from rfcgate.rules.gate import Gate
 
     repository = click.get_current_context().with_resource(Repository())
     return Gate(repository, time.time(), trust_roots)

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from .clone import CORE, DAY, Clone
+from tests.rfcgate.clone import CORE, DAY, Clone
 
 
 @pytest.fixture(scope="session")

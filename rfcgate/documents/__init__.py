@@ -1,0 +1,1 @@
+"""The gate's file formats: policy, RFCs, signatures, keys and commit messages."""

@@ -1,0 +1,66 @@
+"""Finds and makes the keys that people approve with."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from rfcgate.documents.policy import Policy, public_key
+from rfcgate.documents.signatures import ssh_keygen
+from rfcgate.errors import BadInput, GateError
+
+_PREFIX = "rfcgate_"
+_MAX_KEY_BYTES = 65536
+
+
+def read_public_key(file: Path) -> str:
+    """The public key in `file`, or the public half of the private key in it."""
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as stream:
+            text = stream.read(_MAX_KEY_BYTES)
+    except OSError as error:
+        raise BadInput(f"{file}: {error.strerror}.") from None
+    if "PRIVATE KEY-----" in text:
+        if (public := Path(f"{file}.pub")).is_file():
+            return read_public_key(public)
+        text = ssh_keygen("-y", "-f", file, stdout=subprocess.PIPE).communicate()[0].decode()
+    return public_key(str(file), text)
+
+
+def dedicated_key(name: str) -> Path:
+    """This person's key for approvals alone, made now if there is none.
+
+    A coding agent usually holds its owner's ssh-agent and can read the owner's files. Only a
+    passphrase that it never sees keeps it from signing.
+    """
+    file = Path.home() / ".ssh" / (_PREFIX + re.sub(r"[^\w.-]", "_", name))
+    if file.exists():
+        if not _has_passphrase(file):
+            raise GateError(f"{file} has no passphrase. Run: ssh-keygen -p -f {file}")
+        return file
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if ssh_keygen("-q", "-t", "ed25519", "-C", f"rfcgate {name}", "-f", file).wait():
+        raise GateError(f"ssh-keygen could not make {file}.")
+    if not _has_passphrase(file):
+        file.unlink()
+        Path(f"{file}.pub").unlink()
+        raise GateError(
+            "No key was made: it needs a passphrase, or any program of yours could approve.\n"
+            "Run this in a terminal and choose one, or enrol a key that you have with --key."
+        )
+    return file
+
+
+def find_enrolled_key(policy: Policy) -> Path:
+    """The one dedicated key on this machine that the policy knows."""
+    files = sorted((Path.home() / ".ssh").glob(f"{_PREFIX}*.pub"))
+    enrolled = [file for file in files if policy.role_of(read_public_key(file))]
+    if len(enrolled) != 1:
+        raise BadInput(
+            f"Found {len(enrolled)} enrolled keys among ~/.ssh/{_PREFIX}*. Name yours: --key FILE"
+        )
+    return enrolled[0]
+
+
+def _has_passphrase(file: Path) -> bool:
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    return ssh_keygen("-y", "-P", "", "-f", file, **quiet).wait() != 0

@@ -1,0 +1,98 @@
+"""The RFCs in one tree, or in the working tree, and who has signed each."""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+from rfcgate.documents import layout, signatures
+from rfcgate.documents.policy import Policy, Signer, parse_policy
+from rfcgate.documents.rfc import Rfc, parse_rfc
+from rfcgate.errors import BadInput
+from rfcgate.git.repository import Repository, refuse_oversize
+
+_parse_rfc = functools.lru_cache(maxsize=32)(parse_rfc)
+
+
+class Approval(NamedTuple):
+    rfc: Rfc
+    signed: dict[str, Signer]
+    missing: list[str]
+    """The roles with no good signature."""
+    void: list[str]
+    """The missing roles that have a signature file which fails to verify."""
+
+
+class RfcStore:
+    """Reads from `tree`, or from the working tree when that is None."""
+
+    def __init__(self, repository: Repository, tree: str | None, verified: "VerifiedCache") -> None:
+        self._repository = repository
+        self._tree = tree
+        self._verified = verified
+
+    def read(self, path: str) -> bytes | None:
+        if self._tree:
+            return self._repository.read(self._tree, path)
+        file = self._repository.top / path
+        if not file.is_file():
+            return None
+        refuse_oversize(path, file.stat().st_size)
+        return file.read_bytes()
+
+    def paths(self, folder: str = layout.FOLDER) -> list[str]:
+        if self._tree:
+            names = self._repository.names(self._tree, folder)
+        else:
+            names = sorted(file.name for file in Path(self._repository.top, folder).glob("*"))
+        return [f"{folder}/{name}" for name in names]
+
+    def policy(self) -> Policy | None:
+        data = self.read(layout.POLICY)
+        return None if data is None else parse_policy(data)
+
+    def documents(self, number: int) -> list[str]:
+        """Usually one path, but two branches may each have taken the number."""
+        digits = str(number)
+        return [p for p in self.paths() if digits in p and layout.document_number(p) == number]
+
+    def rfc(self, path: str) -> Rfc:
+        return _parse_rfc(path, self.read(path) or b"")
+
+    def approval(self, rfc: Rfc, policy: Policy) -> Approval:
+        files = {role: self.read(layout.signature_path(rfc.number, role)) for role in policy.roles}
+        found = {role: data for role, data in files.items() if data is not None}
+        key = (policy.digest, rfc.number, rfc.digest, *files.values())
+        if key not in self._verified.signers:
+            self._verified.signers[key] = signatures.verify(policy, rfc, found) if found else {}
+        signed = self._verified.signers[key]
+        missing = [role for role in policy.roles if role not in signed]
+        return Approval(rfc, signed, missing, [role for role in missing if role in found])
+
+    def best_approval(self, number: int, policy: Policy, *, retro: bool = False) -> Approval | None:
+        """The RFC with this number. A draft that shares the number cannot hide an approved one."""
+        # Most commits leave the folder unchanged, so its tree id makes a good cache key.
+        folder = self._tree and self._repository.object_id(f"{self._tree}:{layout.FOLDER}")
+        key = (folder, number, policy.digest, retro)
+        if not folder or key not in self._verified.approvals:
+            self._verified.approvals[key] = self._best_approval(number, policy, retro)
+        return self._verified.approvals[key]
+
+    def _best_approval(self, number: int, policy: Policy, retro: bool) -> Approval | None:
+        approvals, errors = [], []
+        for path in self.documents(number):
+            try:
+                if (rfc := self.rfc(path)).retro or not retro:
+                    approvals.append(self.approval(rfc, policy))
+            except BadInput as error:
+                errors.append(error)
+        if errors and not approvals:
+            raise errors[0]
+        return min(approvals, key=lambda approval: len(approval.missing), default=None)
+
+
+class VerifiedCache:
+    """What this process has verified already, by content."""
+
+    def __init__(self) -> None:
+        self.approvals: dict[tuple[object, ...], Approval | None] = {}
+        self.signers: dict[tuple[object, ...], dict[str, Signer]] = {}

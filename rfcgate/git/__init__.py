@@ -1,0 +1,1 @@
+"""Reading a repository and its history. Nothing here knows the gate's rules."""
