@@ -14,11 +14,11 @@ from wakebus.base.errors import Refused, Replaced, Unreachable, WakebusError
 from wakebus.config.settings import Config
 from wakebus.db.doorbell import PROOF_TIMEOUT
 from wakebus.db.session_role import session_url
-from wakebus.home.location import Location, keep_applied_copy
+from wakebus.home.location import Location
 from wakebus.listener.admin_socket import serve_admin_socket
 from wakebus.listener.apply_config import declare
 from wakebus.listener.board_files.mirror import Mirror, mirror_folder
-from wakebus.listener.config_loader import load_apart
+from wakebus.listener.config_loader import Loaded, load_apart
 from wakebus.listener.connections import Connections
 from wakebus.listener.dispatch import Dispatcher
 from wakebus.listener.events import Events
@@ -33,10 +33,11 @@ _LONGEST_RECONNECT_PAUSE = 0.5
 
 
 class Listener:
-    def __init__(self, config: Config, location: Location) -> None:
+    def __init__(self, loaded: Loaded) -> None:
         """Fails at once if it cannot work. After that it reconnects for ever."""
+        config, location, _ = loaded
         self.config = config
-        self.location = location
+        self.location: Location = location
         self.code = code_version()
         self.events = Events()
         self.database: Connections | None = None
@@ -58,7 +59,7 @@ class Listener:
         with database.connection.transaction():
             [(self.run,)] = database.call("start_listener", *me, list(config.seats))
             self.changes = declare(database, location.host, None, config)
-        location.record()
+        loaded.record_as_applied()
         self.dispatcher = Dispatcher(self.events, self.sessions, location.host, self.run)
         self.dispatcher.seats = config.seats
         self._mirror_to(folder)
@@ -205,7 +206,7 @@ class Listener:
         self.dispatcher.look_at(name for (name,) in missed)
 
     def reload(self) -> list[str]:
-        config, location = load_apart(self.location.config_path)
+        config, location, _ = loaded = load_apart(self.location.config_path)
         if not location.is_same_bus(self.location):
             raise Refused("The name, host or database has changed. Run `cw down`, then `cw up`.")
         self._guarded(self._probe)
@@ -216,8 +217,7 @@ class Listener:
         changes = declare(database, location.host, self.config, config)
         database.call("set_host_down", location.host, location.home.identity(), False)
         self.config, self.dispatcher.seats, self.sessions.launcher = config, config.seats, launcher
-        location.record()
-        keep_applied_copy(location.config_path)
+        loaded.record_as_applied()
         self._mirror_to(folder)
         self._catch_up(database)
         log.info("applied the file: %s", "; ".join(changes) or "nothing changed")

@@ -25,8 +25,7 @@ def nudge(launcher: Launcher, name: str, seat: Seat, session: int, pid: int, tex
     except OSError as error:
         log.warning("%s: the nudge failed: %s", name, error)
         return
-    # CW_SEAT without a token is refused, so a nudge command cannot act as the operator.
-    environment = launcher.inherited | seat.env | {"CW_SEAT": name, "CW_PID": str(pid)}
+    environment = launcher.nudge_environment(name, seat, pid)
     arguments = (name, commands, text, launcher.folder(seat), environment)
     threading.Thread(target=_run, args=arguments, daemon=True).start()
 

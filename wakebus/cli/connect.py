@@ -11,7 +11,7 @@ from wakebus.base.errors import BadUsage
 from wakebus.cli.options import with_bus
 from wakebus.client.bus import Bus
 from wakebus.engines.attach import attach
-from wakebus.home.location import load_config, locate
+from wakebus.home.location import applied_config
 from wakebus.home.session_notes import note_above
 from wakebus.sessions.connecting import (
     Lease,
@@ -46,7 +46,7 @@ def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
     if command and pid:
         raise BadUsage("Give a command or --pid, not both.")
     with Bus.connect() as bus:
-        config, location = load_config()[0], locate()
+        config, location = applied_config()
         seat = seat_settings(config, seat_name)
         if not command and bus.seat == seat_name and bus.session.id:
             click.echo(f"You are {seat_name} already.")

@@ -16,7 +16,7 @@ from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.home.location import database_urls, load_config
-from wakebus.host.lifecycle import administrator_message, claim_home, refuse_inside_session
+from wakebus.host.lifecycle import administrator_message, refuse_inside_session
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def _as_owner() -> Iterator[Connection]:
     _, location = load_config()
     with ExitStack() as cleanup:
         if location.embedded:
-            claim_home(location)
+            location.claim_home()
             if (postgres := EmbeddedPostgres(location.home)).start():
                 cleanup.callback(postgres.stop)
         yield cleanup.enter_context(closing(connect(location.listen_url)))

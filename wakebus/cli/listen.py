@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import click
 
-from wakebus.home.location import copy_to_read, require_config
+from wakebus.home.location import AS_APPLIED, applied_copy, require_config
 from wakebus.host.daemons import hold_listener_lock, outcome_of, unpack
-from wakebus.host.lifecycle import claim_home, prepare_database, refuse_inside_session
+from wakebus.host.lifecycle import prepare_database, refuse_inside_session
 from wakebus.listener.config_loader import load_apart
 from wakebus.listener.loop import Listener
 
@@ -38,11 +38,12 @@ def listen(ready_fd: int | None) -> None:
 
     def start() -> list[str]:
         refuse_inside_session()
-        config, location = load_apart(path := require_config(), copy_to_read(path))
-        hold_listener_lock(location)
-        claim_home(location)
-        prepare_database(location)
-        started.append(Listener(config, location))
+        copy = applied_copy(path := require_config())
+        loaded = load_apart(path, copy if AS_APPLIED in os.environ and copy.exists() else None)
+        hold_listener_lock(loaded.location)
+        loaded.location.claim_home()
+        prepare_database(loaded.location)
+        started.append(Listener(loaded))
         return started[0].changes
 
     outcome = outcome_of(start)

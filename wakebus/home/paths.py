@@ -67,6 +67,17 @@ class Home:
     def nudge_socket(self, session: int) -> Path:
         return self.sockets / f"nudge-{session}"
 
+    def owner(self) -> Path | None:
+        """The wakebus.yaml whose bus this is."""
+        try:
+            return Path((self.path / "config").read_text())
+        except FileNotFoundError:
+            return None
+
+    def set_owner(self, config_path: Path) -> None:
+        if self.owner() != config_path:
+            write_private(self.path / "config", str(config_path))
+
     def remembered(self, name: str, first_value: str) -> str:
         """A value that is chosen once and then kept."""
         path = self.path / name

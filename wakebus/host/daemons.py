@@ -13,7 +13,7 @@ from typing import Any
 from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
 from wakebus.base.processes import Process
 from wakebus.base.python_command import python_module
-from wakebus.home.location import Location
+from wakebus.home.location import Location, applied_copy
 from wakebus.home.logs import start_relay
 from wakebus.home.paths import Home, write_private
 from wakebus.host import services
@@ -76,9 +76,23 @@ def _start(location: Location, name: str, *arguments: str, keep: tuple[int, ...]
     return child.pid
 
 
+def _start_listener_service(location: Location) -> None:
+    """The service reads the applied copy. If it refuses the new text, the old one is put back."""
+    copy = applied_copy(location.config_path)
+    before = copy.read_bytes() if copy.exists() else None
+    write_private(copy, location.config_path.read_bytes())
+    try:
+        services.start(location.home, "listener")
+    except WakebusError:
+        if before:
+            write_private(copy, before)
+        raise
+
+
 def start_listener(location: Location) -> list[str]:
     """Returns once mail would wake a seat, with what the file changed."""
-    if services.start(location.home, "listener"):
+    if services.Installation.of(location.home):
+        _start_listener_service(location)
         return []
     reader, writer = os.pipe()
     _start(location, "listener", "listen", f"--ready-fd={writer}", keep=(writer,))

@@ -14,8 +14,8 @@ from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.db.schema import migrate, schema_state
-from wakebus.home.location import Location, keep_applied_copy
-from wakebus.home.paths import Home, write_private
+from wakebus.home.location import Location
+from wakebus.home.paths import Home
 from wakebus.home.session_notes import note_above
 from wakebus.host import daemons
 from wakebus.sessions.stopping import drain_sessions, end_booted_sessions, end_noted_sessions
@@ -65,25 +65,6 @@ def check_seats(config: Config, path: Path, say: Say) -> None:
                     say(f"Warning: seats.{name}.{setting}: {program} is missing or not executable.")
 
 
-def claim_home(location: Location) -> None:
-    """Two projects with one name would share a database, and retire each other's seats."""
-    marker = location.home.path / "config"
-    owner = Path(marker.read_text()) if marker.exists() else location.config_path
-    if owner != location.config_path and owner.exists():
-        from wakebus.config.reading import read_config
-
-        try:
-            is_taken = read_config(owner).name == location.home.path.name
-        except BadUsage:
-            is_taken = True
-        if is_taken:
-            raise BadUsage(
-                f"name: {location.home.path.name} is already the name of the bus in {owner}. "
-                "Choose another name, or set CW_CONFIG to that file."
-            )
-    write_private(marker, str(location.config_path))
-
-
 @contextmanager
 def _one_at_a_time(home: Home) -> Iterator[None]:
     home.create()
@@ -104,7 +85,7 @@ def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: 
         raise Refused("The name, host or database has changed. Run `cw down`, then `cw up`.")
 
     with _one_at_a_time(home):
-        claim_home(location)
+        location.claim_home()
         prepare_database(location)
         if daemons.find_daemon(home, "listener") and not restart:
             restart = daemons.ask_listener(home, "code")["digest"] != code_version()["digest"]
@@ -115,7 +96,6 @@ def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: 
             changes = daemons.ask_listener(home, "reload")
             summary = "Applied the file." if changes else "Already up, and nothing has changed."
         else:
-            keep_applied_copy(location.config_path)
             changes, restart = daemons.start_listener(location), True
             summary = f"{config.name} is up on the host {location.host}."
         for change in changes:
