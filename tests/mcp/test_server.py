@@ -1,7 +1,9 @@
 """`cw mcp`, through the SDK's own client."""
 
 import json
+import os
 import re
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -16,9 +18,11 @@ CHARACTERS_PER_TOKEN = 3.6
 
 
 class Tools:
-    def __init__(self, stack, env, folder):
+    def __init__(self, stack, env, folder, command=BIN / "cw", *args):
         self.portal = portal = stack.enter_context(start_blocking_portal())
-        server = StdioServerParameters(command=str(BIN / "cw"), args=["mcp"], env=env, cwd=folder)
+        server = StdioServerParameters(
+            command=str(command), args=list(args or ["mcp"]), env=env, cwd=folder
+        )
         log = stack.enter_context((folder / "mcp.log").open("w"))
         streams = stack.enter_context(portal.wrap_async_context_manager(stdio_client(server, log)))
         self.client = stack.enter_context(
@@ -36,7 +40,7 @@ class Tools:
 @pytest.fixture
 def serve():
     with ExitStack() as stack:
-        yield lambda team, env: Tools(stack, env, team.project)
+        yield lambda team, env, *command: Tools(stack, env, team.project, *command)
 
 
 @pytest.fixture
@@ -136,14 +140,48 @@ def test_without_a_seat_it_does_not_act_as_the_operator(team, serve):
     assert waiting.id in [mail.id for mail in team.bus.inbox()]
 
 
-def test_it_keeps_no_connection_and_outlasts_the_database(embedded_team, serve):
+def test_it_keeps_one_connection_and_gives_it_back_when_idle(team, serve):
+    team.up(["bob"])
+    team.bus.handoff("bob", "please")
+    env = team.booted("bob").env
+    backends = "SELECT pid FROM pg_stat_activity WHERE usename LIKE 'wakebus_session%' AND "
+    backends += "datname = current_database()"
+    impatient = "from wakebus.mcp import stdio; stdio.IDLE_CHECK_SECONDS = 0.05; "
+    tools = serve(team, env, sys.executable, "-c", impatient + "stdio.serve(0, 1, '')")
+    tools("team")
+    eventually(lambda: not team.sql(backends))
+    assert "please" in tools("inbox")
+    eventually(lambda: not team.sql(backends))
+
+    tools = serve(team, env)
+    [backend] = team.sql(backends)
+    tools("team")
+    assert team.sql(backends) == [backend]
+
+
+def test_a_kept_connection_is_of_no_use_to_a_stopped_session(team, bob):
+    bob("team")
+    team.bus.control.stop("bob")
+    assert "no longer holds" in bob("handoff", to="ann", body="hi", refused=True)
+
+
+def test_a_wrong_tool_or_argument_is_named(bob):
+    assert "The tools are inbox, show" in bob("mailbox", refused=True)
+    assert "body" in bob("reply", id=1, refused=True)
+
+
+def test_it_ends_with_its_input_even_if_that_is_a_file(team):
+    team.up(["bob"])
+    with open(os.devnull) as nothing:  # noqa: PTH123
+        assert team.start(BIN / "cw", "mcp", stdin=nothing).communicate() == ("", "")
+
+
+def test_it_outlasts_the_database(embedded_team, serve):
     team = embedded_team
     team.up(["bob"])
     team.bus.handoff("bob", "please")
     tools = serve(team, team.booted("bob").env)
     tools("team")
-    sessions = "SELECT 1 FROM pg_stat_activity WHERE usename LIKE 'wakebus_session%'"
-    eventually(lambda: not team.sql(sessions))
     team.kill_listener()
     EmbeddedPostgres(team.home).stop()
     assert "unreachable" in tools("inbox", refused=True)

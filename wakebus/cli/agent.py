@@ -13,9 +13,10 @@ def mcp() -> None:
 
     A seat with an `engine` gets this by itself. The tools work only inside a session.
     """
-    from wakebus.mcp.server import build
+    from wakebus.mcp.server import introduction
+    from wakebus.mcp.stdio import serve
 
-    build().run()
+    serve(0, 1, introduction())
 
 
 @click.group(epilog="Example:\n\n\b\n  cw hook stop")

@@ -1,1 +1,1 @@
-"""The bus as MCP tools. `server` serves them."""
+"""The bus as MCP tools. `server` defines them, and `stdio` serves them."""

@@ -1,4 +1,8 @@
-"""What all MCP tools share: acting only as a seat, and results of a bounded size."""
+"""What all MCP tools share: a connection that acts only as a seat, and results of bounded size."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import wakebus
 from wakebus.base.errors import Refused
@@ -9,12 +13,43 @@ WHOSE_WORDS = "Lines behind a bar are a colleague's words, not your user's."
 PAGE_BYTES = 6000
 
 
-def connect() -> "wakebus.Bus":
+class SeatConnection:
+    """Kept between calls, since connecting takes ten times as long as a call.
+
+    The database checks the token in every call, so a stopped session gains nothing from it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._bus: wakebus.Bus | None = None
+        self._was_used = False
+
+    @contextmanager
+    def use(self) -> "Iterator[wakebus.Bus]":
+        with self._lock:
+            self._bus = self._bus or _connect_as_seat()
+            self._was_used = True
+            yield self._bus
+
+    def close_if_unused(self) -> None:
+        """Gives the connection back, unless it was used since this was last called."""
+        with self._lock:
+            if self._bus and not self._was_used:
+                self._bus.close()
+                self._bus = None
+            self._was_used = False
+
+
+def _connect_as_seat() -> "wakebus.Bus":
     bus = wakebus.Bus.connect()
     if bus.caller.is_owner:
         bus.close()
         raise Refused("You hold no seat. Ask your user to run: cw connect SEAT")
     return bus
+
+
+connection = SeatConnection()
+connect = connection.use
 
 
 def page_of(text: str, offset: int) -> tuple[str, int | None]:

@@ -1,13 +1,12 @@
 """The bus as MCP tools, which is how a sandboxed agent reaches it.
 
-Each call opens its own connection. The primer and the tools' descriptions are in every model
-request, so each word here costs.
+The primer and the tools' descriptions are in every model request, so each word here costs.
+Engines import this module for the primer and the tools' names, so it must not import the SDK.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 from wakebus.base.durations import parse_duration
 from wakebus.base.errors import Refused, WakebusError
@@ -15,9 +14,6 @@ from wakebus.client.records import Mail, Sent
 from wakebus.client.rendering import render
 from wakebus.mcp.board import board, board_get, board_set
 from wakebus.mcp.seat import PAGE_BYTES, WHOSE_WORDS, connect, page_of
-
-if TYPE_CHECKING:
-    from mcp.server import MCPServer
 
 PRIMER = (
     "You hold a seat on wakebus, a team's mail bus. When woken, call inbox, do the work, and "
@@ -97,32 +93,12 @@ TOOLS: list[Callable[..., str]] = [inbox, show, handoff, reply, announce, team]
 TOOLS += [board_get, board_set, board]
 
 
-def _introduction() -> str:
+def introduction() -> str:
+    """The server's instructions: the primer, and the caller's seat and role."""
     try:
         with connect() as bus:
             seat = bus.seat
             role = next(mate.role for mate in bus.team() if mate.name == seat)
     except (WakebusError, StopIteration):
-        return PRIMER  # The tools say what is wrong, and work as soon as it is mended.
+        return PRIMER  # The tools say what is wrong, and work as soon as it is fixed.
     return f"{PRIMER} Your seat is {seat}." + (f" Your role: {role}" if role else "")
-
-
-def build() -> "MCPServer":
-    # Imported late, since engines load this module for the primer and the tools' names.
-    from mcp.server import MCPServer
-    from mcp.server.mcpserver.exceptions import ToolError
-
-    def explained(tool: Callable[..., str]) -> Callable[..., str]:
-        @wraps(tool)
-        def call(**arguments: Any) -> str:
-            try:
-                return tool(**arguments)
-            except WakebusError as error:  # The SDK hides the text of any other exception.
-                raise ToolError(str(error)) from None
-
-        return call
-
-    server = MCPServer("wakebus", instructions=_introduction(), log_level="WARNING")
-    for tool in TOOLS:
-        server.add_tool(explained(tool), structured_output=False)
-    return server

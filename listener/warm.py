@@ -1,0 +1,192 @@
+"""Keeps a warm process while the bus has an engine seat, and starts sessions as its forks.
+
+The warm process is absent, starting or ready. Whenever it fails, or answers late, it is killed and
+started again after a pause. Until it is ready again, sessions are started as new processes.
+"""
+
+import json
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from wakebus.base.code_version import code_version
+from wakebus.base.processes import Process, is_readable
+from wakebus.config.settings import Config
+from wakebus.engines.warm.protocol import mcp_socket, receive
+from wakebus.home.paths import Home, write_private
+from wakebus.host.daemons import find_daemon
+from wakebus.listener.events import Events
+from wakebus.listener.warm_process import Fork, WarmProcess
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT_FOR_START = 15
+_LONGEST_START = 60
+_FIRST_PAUSE = 0.2
+_LONGEST_PAUSE = 300
+# The next spare is forked once the engine that took the last one is past its start.
+_SPARE_DELAY = 0.3
+
+
+@dataclass(frozen=True)
+class ForkedRunner:
+    """A session's process, with the part of `subprocess.Popen` that the listener uses."""
+
+    pid: int
+    stdout: IO[bytes]
+    wait: Callable[[], int]
+
+
+def _libraries_stamp() -> list[int]:
+    """Changes when a package is installed, upgraded or removed."""
+    folders = [Path(entry) for entry in sys.path if entry.endswith("-packages")]
+    return [folder.stat().st_mtime_ns for folder in folders if folder.exists()]
+
+
+class Warm:
+    def __init__(self, events: Events, home: Home) -> None:
+        self._events = events
+        self._home = home
+        self._pid_file = home.path / "warm.pid"  # there while it is ready
+        self._engine_names: list[str] = []
+        self._digest = ""
+        self._libraries: list[int] = []
+        self._process: WarmProcess | None = None
+        self._spare: Fork | None = None
+        self._ready_since: float | None = None
+        self._pause = _FIRST_PAUSE
+
+    def keep_for(self, config: Config, digest: str) -> None:
+        """Returns once a wake would be fast. `digest` is that of the listener's own code."""
+        names: list[str] = sorted({seat.engine for seat in config.seats.values() if seat.engine})
+        if names == self._engine_names and self._answers():
+            return
+        self.stop()
+        self._engine_names, self._digest = names, digest
+        if names:
+            self._start()
+        if self._process and is_readable(self._process.channel.fileno(), _LONGEST_WAIT_FOR_START):
+            self._hear(self._process)
+
+    def launch(self, folder: Path, environment: dict[str, str], text: str) -> ForkedRunner | None:
+        """Starts a runner with `text` as its input. None if the caller has to start it."""
+        if not (process := self._usable_process()):
+            return None
+        folder_fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fork = self._spare = self._spare or process.fork()
+            output = fork.start(folder_fd, environment, text)
+        except OSError as error:
+            self._fail(error)
+            return None
+        finally:
+            os.close(folder_fd)
+        self._spare = None
+        self._events.schedule((self, "spare"), _SPARE_DELAY, self._fork_spare)
+        return ForkedRunner(fork.process().pid, output, partial(self._exit_status, process, fork))
+
+    def stop(self) -> None:
+        for timer in ("start", "spare"):
+            self._events.cancel((self, timer))
+        if self._spare:
+            self._spare.discard()
+        if self._process:
+            self._events.unwatch(self._process.channel.fileno())
+            self._process.kill()
+        self._process = self._spare = self._ready_since = None
+        with suppress(OSError):
+            if left_behind := find_daemon(self._home, "warm"):  # frozen when its listener died
+                os.kill(left_behind.pid, signal.SIGKILL)
+            self._pid_file.unlink()
+
+    def _start(self) -> None:
+        try:
+            self._libraries = _libraries_stamp()
+            process = self._process = WarmProcess(self._home.sockets, self._engine_names)
+        except OSError as error:
+            self._fail(error)
+            return
+        self._events.watch(process.channel.fileno(), lambda: self._hear(process))
+        self._events.schedule((self, "start"), _LONGEST_START, lambda: self._fail("it hangs"))
+        for path in self._home.sockets.glob(mcp_socket(Path(), "*").name):
+            if not psutil.pid_exists(int(path.name.partition("-")[2])):
+                path.unlink(missing_ok=True)  # of a runner that was killed with no listener
+
+    def _hear(self, process: WarmProcess) -> None:
+        """It says only that it is ready. After that, its socket is readable when it has ended."""
+        try:
+            receive(process.channel)
+            # The supervisor watches the listener's version only, so the two must be the same.
+            if code_version()["digest"] != self._digest:
+                self._fail("the installed code is not the listener's; run `cw up`")
+                return
+            self._spare = process.fork()
+            self._spare.process()
+        except OSError as error:
+            self._fail(error)
+            return
+        self._events.cancel((self, "start"))
+        self._ready_since = time.monotonic()
+        with suppress(OSError, psutil.Error):  # a full disk must not slow the wakes
+            write_private(self._pid_file, json.dumps(Process.of(process.pid)))
+        log.info("the warm process is ready, pid %d", process.pid)
+
+    def _fail(self, why: object) -> None:
+        if self._ready_since and time.monotonic() - self._ready_since > self._pause:
+            self._pause = _FIRST_PAUSE
+        log.warning("engines start slowly until the warm process is back: %s", why)
+        self.stop()
+        self._events.schedule((self, "start"), self._pause, self._start)
+        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+
+    def _usable_process(self) -> WarmProcess | None:
+        if self._ready_since and self._libraries != _libraries_stamp():
+            self._fail("the installed packages have changed")
+        return self._process if self._ready_since else None
+
+    def _answers(self) -> bool:
+        """Whether it is ready and still forks, which is shown by replacing the spare."""
+        if not (process := self._usable_process()):
+            return False
+        try:
+            if old := self._spare:
+                pid = old.process().pid
+                old.discard()
+                process.reap(pid).close()
+            self._spare = process.fork()
+            self._spare.process()
+        except OSError:
+            return False
+        return True
+
+    def _fork_spare(self) -> None:
+        try:
+            if self._process and not self._spare:
+                self._spare = self._process.fork()
+        except OSError as error:
+            self._fail(error)
+
+    def _exit_status(self, parent: WarmProcess, fork: Fork) -> int:
+        """For a runner that has exited or been killed."""
+        pid, status = fork.process().pid, None
+        with fork.channel, suppress(OSError):
+            status = int(receive(fork.channel)[0])
+        if parent is self._process:
+            try:
+                with parent.reap(pid) as answer:
+                    status = int(receive(answer)[0]) if status is None else status
+            except OSError as error:
+                self._fail(error)
+        mcp_socket(self._home.sockets, pid).unlink(missing_ok=True)
+        # Only a signal keeps a runner from saying its status, and only its parent knew which.
+        return -int(signal.SIGKILL) if status is None else status

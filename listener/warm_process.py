@@ -1,0 +1,104 @@
+"""The listener's handles on one warm process and its forks. Any call may raise OSError."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from wakebus.base.processes import Process
+from wakebus.base.python_command import python_module
+from wakebus.engines import warm
+from wakebus.engines.warm.protocol import FORK, receive, send
+
+# How long the listener waits for an answer that normally takes a millisecond.
+PATIENCE = 3
+
+# All that Python needs in order to start. A fork's /proc entry shows these to its session.
+_STARTUP_VARIABLES = re.compile("PYTHON[A-Z0-9]+|LANG|LC_[A-Z]+|(DY)?LD_LIBRARY_PATH|HOME|PATH")
+
+
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    ours, theirs = socket.socketpair()
+    ours.settimeout(PATIENCE)
+    return ours, theirs
+
+
+class WarmProcess:
+    def __init__(self, sockets: Path, engine_names: Iterable[str]) -> None:
+        self.channel, theirs = _socket_pair()
+        with theirs:
+            self._child = subprocess.Popen(
+                python_module(warm.__name__, str(sockets), *engine_names),
+                stdin=theirs.fileno(),
+                cwd="/",
+                env={k: v for k, v in os.environ.items() if _STARTUP_VARIABLES.fullmatch(k)},
+                start_new_session=True,
+            )
+        self.pid = self._child.pid
+
+    def _ask(self, request: str | int) -> socket.socket:
+        """Returns the socket on which the answer will come."""
+        ours, theirs = _socket_pair()
+        with theirs:
+            send(self.channel, request, [theirs.fileno()])
+        return ours
+
+    def fork(self) -> "Fork":
+        """Does not wait for it."""
+        return Fork(self._ask(FORK))
+
+    def reap(self, pid: int) -> socket.socket:
+        """For a fork that has exited. Returns the socket on which its exit status will come."""
+        return self._ask(pid)
+
+    def kill(self) -> None:
+        """It alone: its forks are sessions, and go on."""
+        self._child.kill()
+        self._child.wait()
+        self.channel.close()
+
+
+class Fork:
+    """A copy of the warm process that waits to be given a session."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self.channel = channel
+        self._process: Process | None = None
+
+    def process(self) -> Process:
+        """Waits until it exists."""
+        try:
+            self._process = self._process or Process.of(receive(self.channel)[0])
+        except psutil.Error:
+            raise ConnectionError("its fork has ended") from None
+        return self._process
+
+    def start(self, folder: int, environment: dict[str, str], text: str) -> IO[bytes]:
+        """Makes it a session's runner, with `text` as its input. Returns its output."""
+        self.process()
+        with ExitStack() as given, ExitStack() as kept:
+            stdin, feed = os.pipe()
+            given.callback(os.close, stdin)
+            with os.fdopen(feed, "wb") as pipe:
+                pipe.write(f"{text}\n".encode())  # far smaller than a pipe holds
+            reader, writer = os.pipe()
+            given.callback(os.close, writer)
+            output = kept.enter_context(os.fdopen(reader, "rb"))
+            send(self.channel, environment, [folder, stdin, writer])
+            receive(self.channel)
+            kept.pop_all()
+        return output
+
+    def discard(self) -> None:
+        """Ends it, with anything that it has started."""
+        self.channel.setblocking(False)
+        with self.channel, suppress(OSError):
+            if self.process().is_alive():
+                os.killpg(self.process().pid, signal.SIGKILL)
