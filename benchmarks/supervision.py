@@ -38,12 +38,12 @@ CROWD = f"""
 TIME_THE_SWEEP = """
 import time
 from wakebus.home.location import load_config
-from wakebus.supervisor.sweep import sweep
-from wakebus.supervisor.watch import Watch
-watch = Watch(*load_config())
+from wakebus.supervisor.checks.sweep import sweep
+from wakebus.supervisor.context import Context
+context = Context(*load_config())
 for _ in range(7):
     began = time.perf_counter()
-    assert sweep(watch).status == "ok"
+    assert sweep(context).status == "ok"
     print(time.perf_counter() - began)
 """
 

@@ -1,7 +1,7 @@
 """The supervisor: proves from outside that mail still wakes seats, and says once when it stops.
 
-Checks (`plan`) run on their own clocks (`monitor`) and report problems. Pure rules (`incidents`)
-turn those into incidents in a file (`state`), which `mirror` and `paging` deliver.
+`monitor` runs the `checks` that `plan` lists, each on its own clock. The rules in `incidents` turn
+their problems into incidents, which `store` keeps in a file and `alerts` delivers.
 
-Nothing here imports the listener: a watcher that shares the bug sees nothing.
+Nothing here imports the listener, so that a bug of the listener's cannot hide itself.
 """

@@ -102,7 +102,7 @@ def _settle(
         problem = _nearest_the_cause(problems)
         known = state.latest(key)
         if known and known.closed_at is None:
-            # Only on new evidence, or a recovery would rename it after its last symptom.
+            # Renamed only by a fresh result, or it would end up named after its last symptom.
             if key in reported:
                 known.problem = problem
         elif known and known.closed_at and now - known.closed_at <= relapse_within:
@@ -124,14 +124,12 @@ def _settle(
 def _nearest_the_cause(problems: Iterable[Problem]) -> Problem:
     first, *others = sorted(problems, key=lambda problem: problem.rank)
     details = dict.fromkeys(problem.detail for problem in (first, *others) if problem.detail)
-    return Problem(first.key, first.title, "\n".join(details), first.mend)
+    return Problem(first.key, first.title, "\n".join(details), first.fix, is_outage=first.is_outage)
 
 
 def outage_at(state: State, moment: datetime) -> Incident | None:
     """An incident that was open at that time and was about the bus not doing its work."""
-    outages = ("database", "trigger", "sending", "waking", "reminder", "reclaim", "claim")
     for incident in state.incidents:
-        kind = incident.problem.key.partition(":")[0]
-        if kind in outages and any(span.covers(moment) for span in incident.spans):
+        if incident.problem.is_outage and any(span.covers(moment) for span in incident.spans):
             return incident
     return None

@@ -15,15 +15,16 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from wakebus.base.durations import spell_duration
 from wakebus.base.errors import WakebusError
 from wakebus.base.redaction import redact
-from wakebus.supervisor import heartbeat, incidents
+from wakebus.supervisor import incidents
+from wakebus.supervisor.checks import heartbeat
+from wakebus.supervisor.context import Context
 from wakebus.supervisor.plan import plan
 from wakebus.supervisor.results import DATABASE, Result, utc_now
 from wakebus.supervisor.schedule import Check, is_due, poll
 from wakebus.supervisor.state import Incident, State
-from wakebus.supervisor.text import duration
-from wakebus.supervisor.watch import Watch
 
 # How long a stopping supervisor lets its canaries remove their seats.
 TIDY_SECONDS = 5
@@ -42,16 +43,16 @@ class Run:
 
 
 class Monitor:
-    def __init__(self, watch: Watch, *, resident: bool, everything: bool = False) -> None:
-        self.watch = watch
-        self.store = watch.store
+    def __init__(self, context: Context, *, resident: bool, everything: bool = False) -> None:
+        self.context = context
+        self.store = context.store
         self.resident = resident
         # A resident begins with a full round, since much may have changed while it was away.
         self.everything = everything or resident
         self._runs: dict[str, Run] = {}
         self._plan: dict[str, Check] = {}
         self._findings = 0
-        self._stirred = threading.Event()
+        self._run_ended = threading.Event()
         self._is_stopping = False
 
     def stop(self) -> None:
@@ -60,10 +61,10 @@ class Monitor:
     def run(self) -> None:
         while (self.step() or self.resident) and not self._is_stopping:
             shortest = min(check.every for check in self._plan.values()).total_seconds()
-            self._stirred.wait(min(shortest / 2, 0.5))
-            self._stirred.clear()
+            self._run_ended.wait(min(shortest / 2, 0.5))
+            self._run_ended.clear()
         if self._is_stopping:
-            self.watch.stopping.set()
+            self.context.stopping.set()
             poll(lambda: all(run.done for run in self._runs.values()), TIDY_SECONDS)
         self._share(leave=self.resident)
 
@@ -72,23 +73,23 @@ class Monitor:
         # Read before the state, so that a run that ends in between gets another step.
         busy = {name for name, run in self._runs.items() if not run.done}
         # The first heartbeat says which hosts there are, and whether this supervisor leads.
-        has_beaten = self._findings > 0
+        had_heartbeat = self._findings > 0
         state = self._read()
-        self._plan = plan(self.watch, state, resident=self.resident)
-        if has_beaten and not (state.is_stopped() or state.standing_by_for):
+        self._plan = plan(self.context, state, resident=self.resident)
+        if had_heartbeat and not (state.is_stopped() or state.standing_by_for):
             state = self._forget_unplanned(state)
         awaited = {name for name in busy if not self._runs[name].overran}
         for name in busy:
             self._watch_deadline(self._runs[name])
         for name, check in self._plan.items():
-            is_free = name not in busy and (has_beaten or name == DATABASE)
+            is_free = name not in busy and (had_heartbeat or name == DATABASE)
             if is_free and self._wants_run(check, state):
                 self._start(check)
                 awaited.add(name)
         return bool(awaited)
 
     def _read(self) -> State:
-        with self.store.edit() as state:  # As an edit, which sets a damaged file aside.
+        with self.store.edit() as state:  # Unlike a read, an edit sets a damaged file aside.
             return state
 
     def _wants_run(self, check: Check, state: State) -> bool:
@@ -96,18 +97,23 @@ class Monitor:
         if run is None:
             return self._is_forced(check) or is_due(check, last, utc_now())
         is_working = last is not None and last.status == "ok"
-        if check.news and is_working and run.findings < self._findings and check.news(state):
+        if (
+            check.has_news
+            and is_working
+            and run.findings < self._findings
+            and check.has_news(state)
+        ):
             return True
         return self.resident and is_due(check, last, utc_now())
 
     def _is_forced(self, check: Check) -> bool:
-        if check.name == DATABASE or check.news:
+        if check.name == DATABASE or check.has_news:
             return True
-        # Starting the supervisor is no reason to spend tokens.
-        return self.everything and not (self.resident and check.name.startswith("seat:"))
+        # Starting the supervisor is no reason to spend money.
+        return self.everything and not (self.resident and check.costs_money)
 
     def _start(self, check: Check) -> None:
-        forced = bool(check.news) or (check.name not in self._runs and self._is_forced(check))
+        forced = bool(check.has_news) or (check.name not in self._runs and self._is_forced(check))
         diagnoses = [self._plan[name] for name in check.diagnosed_by]
         # Twice the limit, since it may first wait for another process's run.
         allowed = 2 * sum(each.limit.total_seconds() for each in (check, *diagnoses))
@@ -118,7 +124,7 @@ class Monitor:
                 self._run_locked(check, diagnoses, only_if_due=not forced)
             finally:
                 run.done = True
-                self._stirred.set()
+                self._run_ended.set()
 
         threading.Thread(target=work, name=check.name, daemon=True).start()
 
@@ -127,7 +133,7 @@ class Monitor:
         if time.monotonic() > run.deadline:
             run.overran = True
             run.deadline = time.monotonic() + min(check.every, check.again_after).total_seconds()
-            note = f"it has not finished within {duration(check.limit)}"
+            note = f"it has not finished within {spell_duration(check.limit.total_seconds())}"
             self._record(check, Result("unknown", note), utc_now())
 
     def _run_locked(
@@ -176,13 +182,13 @@ class Monitor:
                 result,
                 started=started,
                 now=utc_now(),
-                relapse_within=self.watch.settings.relapse_within,
+                relapse_within=self.context.settings.relapse_within,
             )
         if not last or (result.status, result.note) != (last.status, last.note):
             log.info("%s: %s %s", check.name, result.status, result.note)
-        if changed or not check.news:
+        if changed or not check.has_news:
             self._note(changed)
-        if self.resident and (changed or check.news):
+        if self.resident and (changed or check.has_news):
             self._share()
 
     def _forget_unplanned(self, state: State) -> State:
@@ -204,10 +210,10 @@ class Monitor:
 
     def _share(self, *, leave: bool = False) -> None:
         if not self.store.read().is_failing(DATABASE):
-            with suppress(WakebusError), self.watch.database() as database:
-                heartbeat.share_state(self.watch, database)
+            with suppress(WakebusError), self.context.database() as database:
+                heartbeat.share_state(self.context, database)
                 if leave:
-                    database.rows("supervisor_leave", self.watch.location.host)
+                    database.rows("supervisor_leave", self.context.location.host)
 
 
 def _redacted(result: Result) -> Result:

@@ -1,22 +1,29 @@
 """What the supervisor knows, read from its file alone."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec import Struct
 
 from wakebus.home.paths import Home
-from wakebus.supervisor.results import GITHUB, OPERATOR, Status, utc_now
-from wakebus.supervisor.state import Debt, Store
-from wakebus.supervisor.text import duration, moment
+from wakebus.supervisor.alerts import DELIVERY_CHECKS
+from wakebus.supervisor.results import HOTFIX, Status, utc_now
+from wakebus.supervisor.state import Debt
+from wakebus.supervisor.store import Store
+from wakebus.supervisor.text import age_of, moment
 
 
 class OpenIncident(Struct):
     key: str
     title: str
     detail: str
-    mend: str
+    fix: str
     since: datetime
     issue_url: str | None
+
+    @property
+    def is_debt(self) -> bool:
+        """Such an incident lasts for days, while the bus works."""
+        return self.key.startswith(HOTFIX)
 
 
 class LastResult(Struct):
@@ -28,7 +35,7 @@ class LastResult(Struct):
 
 
 class Overview(Struct):
-    """Empty if no supervisor has run. Each result's `at` says how far it can be trusted."""
+    """Empty if no supervisor has run. Each result's `at` says how old it is."""
 
     incidents: list[OpenIncident]
     checks: list[LastResult]
@@ -40,18 +47,14 @@ class Overview(Struct):
     silence_reason: str | None
     standing_by_for: str | None
 
-    def is_healthy(self) -> bool:
-        is_blind = any(check.status == "unknown" for check in self.checks)
-        return self.stopped or not (self.incidents or is_blind)
-
 
 def overview(home: Home) -> Overview:
     state = Store.of(home).read()
     silence = state.silence if state.silence and state.silence.span.covers(utc_now()) else None
-    deliveries = filter(None, map(state.checks.get, (GITHUB, OPERATOR)))
+    deliveries = filter(None, map(state.checks.get, sorted(DELIVERY_CHECKS)))
     return Overview(
         incidents=[
-            OpenIncident(p.key, p.title, p.detail, p.mend, i.spans[-1].start, i.issue_url)
+            OpenIncident(p.key, p.title, p.detail, p.fix, i.spans[-1].start, i.issue_url)
             for i in state.open_incidents()
             for p in [i.problem]
         ],
@@ -75,14 +78,14 @@ def describe(view: Overview) -> list[str]:
     lines = []
     width = max((len(check.name) for check in view.checks), default=0)
     for check in view.checks:
-        note = "" if check.name in (GITHUB, OPERATOR) and check.status != "ok" else check.note
+        note = "" if check.name in DELIVERY_CHECKS and check.status != "ok" else check.note
         note = note if check.latency_ms is None else f"{check.latency_ms:.0f} ms"
-        age = duration(max(utc_now() - check.at, timedelta(0)))
+        age = age_of(check.at)
         lines.append(f"{check.name:{width}}  {check.status:7}  {age:>6} ago  {note}".rstrip())
     for incident in view.incidents:
-        if incident.key not in (GITHUB, OPERATOR):
+        if incident.key not in DELIVERY_CHECKS:
             lines += ["", f"Incident since {moment(incident.since)}: {incident.title}"]
-            more = filter(None, [incident.detail, incident.mend, incident.issue_url])
+            more = filter(None, [incident.detail, incident.fix, incident.issue_url])
             lines += [f"  {line}" for part in more for line in part.splitlines()]
     if view.silent_until:
         lines += ["", f"No new incident is raised until {moment(view.silent_until)}."]

@@ -5,8 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-# "skipped" is an unknown with a good excuse, such as a host that is asleep.
+# "skipped" means that the check could not tell, for a harmless reason such as a sleeping host.
 Status = Literal["ok", "failing", "unknown", "skipped"]
+
+SWEEP = "sweep"
 
 # The keys of incidents that explain others, or that are treated specially.
 DATABASE = "database"
@@ -15,6 +17,7 @@ SENDING = "sending"
 BLIND = "checks"
 GITHUB = "github"
 OPERATOR = "operator"
+HOTFIX = "hotfix:"  # followed by the commit
 
 
 def waking(host: str) -> str:
@@ -36,13 +39,15 @@ class Problem(Struct, frozen=True):
     key: str
     title: str
     detail: str = ""
-    mend: str = ""
+    fix: str = ""
     # Among problems with one key, the lowest rank is nearest the cause and names the incident.
     rank: int = 0
     # The keys of incidents that would explain this one.
     hidden_by: tuple[str, ...] = ()
-    # How long this can outlast such an incident or a silence, as a stale heartbeat does.
+    # How long it may take to clear after such an incident, or a silence, has ended.
     lingers: timedelta = timedelta(0)
+    # Whether the bus itself is failing at its work, unlike a stuck seat or a late beacon.
+    is_outage: bool = False
 
 
 class Result(Struct, frozen=True):

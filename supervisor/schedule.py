@@ -24,10 +24,11 @@ class Check:
     limit: timedelta = timedelta(seconds=30)
     # The clock while the check is not ok, so that a repair is soon noticed.
     again_after: timedelta = timedelta(minutes=1)
-    # The checks that can explain a failure of this one. They run before it is believed.
+    # The checks that can explain a failure of this one. They run before it is recorded.
     diagnosed_by: tuple[str, ...] = ()
     # For a check that delivers alerts: whether there is any to deliver.
-    news: Callable[[State], bool] | None = None
+    has_news: Callable[[State], bool] | None = None
+    costs_money: bool = False
 
 
 def is_due(check: Check, last: Checked | None, now: datetime) -> bool:

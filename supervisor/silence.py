@@ -2,30 +2,32 @@
 
 from datetime import timedelta
 
+from filelock import Timeout
+
 from wakebus.base.errors import WakebusError
 from wakebus.home.location import Location
-from wakebus.supervisor.heartbeat import share_silence
+from wakebus.supervisor.checks.heartbeat import share_silence
+from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import GITHUB, Result, utc_now
-from wakebus.supervisor.schedule import poll
-from wakebus.supervisor.state import Silence, Span, Store
-from wakebus.supervisor.watch import Watch
+from wakebus.supervisor.state import Silence, Span
+from wakebus.supervisor.store import Store
 
 LOCK_SECONDS = 20
 
 
-def set_silence(watch: Watch, length: timedelta, reason: str) -> list[str]:
+def set_silence(context: Context, length: timedelta, reason: str) -> list[str]:
     """Replaces any earlier silence, so a length of zero ends it. Returns warnings."""
     now, warnings = utc_now(), []
-    with watch.store.edit() as state:
+    with context.store.edit() as state:
         state.silence = Silence(Span(now, now + length), reason)
     try:
-        with watch.database() as database:
-            share_silence(watch.store, database)
+        with context.database() as database:
+            share_silence(context.store, database)
     except WakebusError as error:
         if len(state.hosts) > 1 or state.standing_by_for:
             warnings.append(f"Other hosts do not know yet. {error}")
-    repo = watch.settings.github.repo if watch.settings.github else ""
-    if warning := _tell_the_cloud(watch.location, repo, sleeps=watch.config.sleeps):
+    repo = context.settings.github.repo if context.settings.github else ""
+    if warning := _tell_the_cloud(context.location, repo, sleeps=context.config.sleeps):
         warnings.append(warning)
     return warnings
 
@@ -45,13 +47,12 @@ def _tell_the_cloud(location: Location, repo: str, *, sleeps: bool) -> str | Non
     store = Store.of(location.home)
     if not repo or store.read().standing_by_for:
         return None
-    from wakebus.supervisor import mirror
+    from wakebus.supervisor.github_issues import publishing
 
-    def publish() -> Result | None:
-        with store.lock(f"check-{GITHUB}", wait=False) as taken:
-            bus = location.home.path.name
-            return mirror.publish(store, bus, repo, sleeps=sleeps) if taken else None
-
-    # A frozen supervisor may hold the lock, and must not keep `cw down` from ending it.
-    result = poll(publish, LOCK_SECONDS) or Result("unknown", "The supervisor is busy with it.")
+    try:
+        # A frozen supervisor may hold the lock, and must not keep `cw down` from ending it.
+        with store.lock(f"check-{GITHUB}").acquire(timeout=LOCK_SECONDS):
+            result = publishing.publish(store, location.home.path.name, repo, sleeps=sleeps)
+    except Timeout:
+        result = Result("unknown", "The supervisor is busy with it.")
     return None if result.status == "ok" else f"The cloud check has not been told. {result.note}"

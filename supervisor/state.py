@@ -1,24 +1,15 @@
 """The supervisor's memory. It is a file, so that it outlasts a restart and a database outage."""
 
-import fcntl
-import logging
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
-from urllib.parse import quote
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
 from wakebus.base.errors import Refused
-from wakebus.home.paths import Home
 from wakebus.supervisor.results import Problem, Status
 
-VERSION = 1
-
-log = logging.getLogger(__name__)
+VERSION = 2
 
 
 class Span(Struct):
@@ -34,14 +25,14 @@ class Incident(Struct):
     problem: Problem
     # One span for the first failure, and one for each recent relapse.
     spans: list[Span]
-    # Each opening and closing is a change. A channel is behind while its count is lower.
+    # Each opening and closing is a change.
     changes: int = 1
-    notified: int = 0
-    mailed: int = 0
+    # By channel: the number of the last change that it was told of.
+    delivered: dict[str, int] = {}
     issue: int | None = None
     issue_url: str | None = None
     # A digest of what the issue was last made to say.
-    mirrored: str = ""
+    issue_digest: str = ""
 
     @property
     def closed_at(self) -> datetime | None:
@@ -50,6 +41,9 @@ class Incident(Struct):
     @property
     def is_open(self) -> bool:
         return self.closed_at is None
+
+    def is_news_to(self, channel: str) -> bool:
+        return self.delivered.get(channel, 0) < self.changes
 
 
 class Checked(Struct):
@@ -60,7 +54,7 @@ class Checked(Struct):
     note: str = ""
     latency_ms: float | None = None
     unknowns: int = 0
-    # The problems by which this check holds incidents open.
+    # The problems that it last found. Each keeps its incident open.
     standing: tuple[Problem, ...] = ()
 
 
@@ -75,24 +69,18 @@ class Debt(Struct):
     reason: str
     state: str
     deadline: datetime
-    mend: str
+    fix: str
     # The incident that was open when it was committed.
     outage: str | None
 
 
 class Publishing(Struct):
-    beacon_issue: int | None = None
+    heartbeat_issue: int | None = None
     # The repository that the issue numbers belong to.
     repo: str = ""
     not_before: datetime | None = None
-    # The planned quiet that the beacon last showed.
+    # The planned quiet that the published heartbeat last showed.
     quiet: list[Span] = []
-
-
-class Notify(Struct):
-    argv: tuple[str, ...] = ()
-    folder: str = ""
-    env: dict[str, str] = {}
 
 
 class State(Struct):
@@ -108,14 +96,22 @@ class State(Struct):
     exits_seen: dict[str, int] = {}
     # The hosts that are meant to be up.
     hosts: list[str] = []
+    # The alert channels that are set up.
+    channels: list[str] = []
     # The rest is about this host alone, and is not handed over to another supervisor.
     stop: Span | None = None
     standing_by_for: str | None = None
-    # The operator's command, as last applied.
-    notify: Notify | None = None
 
     def latest(self, key: str) -> Incident | None:
         return next((i for i in reversed(self.incidents) if i.problem.key == key), None)
+
+    def use_channels(self, names: list[str]) -> None:
+        """A channel that has just been set up is told of open incidents, and not of past ones."""
+        for name in set(names) - set(self.channels):
+            for incident in self.incidents:
+                if not incident.is_open:
+                    incident.delivered[name] = incident.changes
+        self.channels = names
 
     def open_incidents(self) -> list[Incident]:
         return [incident for incident in self.incidents if incident.is_open]
@@ -133,81 +129,34 @@ class State(Struct):
         return any(span.covers(now) for span in self.quiet_spans())
 
 
-class Damaged(Refused):
-    """The state file cannot be understood."""
-
-
 class _Versioned(Struct):
     version: int
 
 
 def decode(data: bytes | str) -> State:
-    if msgspec.json.decode(data, type=_Versioned).version > VERSION:
+    version = msgspec.json.decode(data, type=_Versioned).version
+    if version > VERSION:
         raise Refused("The supervisor's state was written by a newer wakebus. Upgrade this one.")
+    if version < VERSION:
+        return msgspec.convert(_from_version_1(msgspec.json.decode(data)), State)
     return msgspec.json.decode(data, type=State)
 
 
-class Store:
-    """Shared by the threads and processes of one host. Readers need no lock."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.path = folder / "state.json"
-        # A full disk is a common cause of an outage, so it must not stop the alert about it.
-        self._unsaved: bytes | None = None
-
-    @classmethod
-    def of(cls, home: Home) -> "Store":
-        return cls(home.path / "supervisor")
-
-    def read(self) -> State:
-        try:
-            return decode(self._unsaved or self.path.read_bytes())
-        except FileNotFoundError:
-            return State()
-        except msgspec.DecodeError as error:
-            raise Damaged(
-                f"{self.path} is damaged ({error}). `cw monitor --once` sets it aside."
-            ) from error
-
-    @contextmanager
-    def edit(self) -> Iterator[State]:
-        with self.lock("state"):
-            try:
-                state = self.read()
-            except Damaged:
-                kept = self.path.replace(self.path.with_suffix(".damaged"))
-                log.warning("The supervisor's state was damaged. It is kept as %s.", kept)
-                state = State()
-            before = msgspec.json.encode(state)
-            yield state
-            after = msgspec.json.encode(state)
-            if after != before or self._unsaved:
-                self._save(after)
-
-    @contextmanager
-    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
-        """Yield whether the lock was taken. The kernel frees it if its holder dies."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (self.folder / f"{quote(name, safe='')}.lock").open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-                taken = True
-            except BlockingIOError:
-                taken = False
-            yield taken
-
-    def _save(self, data: bytes) -> None:
-        draft = self.path.with_suffix(".new")
-        try:
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-        except OSError as error:
-            if not self._unsaved:
-                log.error("Cannot save %s, so it is held in memory: %s", self.path, error)
-            self._unsaved = data
-        else:
-            self._unsaved = None
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    outages = ("database", "trigger", "sending", "waking", "reminder", "reclaim", "claim")
+    try:
+        incidents = old.get("incidents", [])
+        problems = [incident["problem"] for incident in incidents]
+        problems += [it for last in old["checks"].values() for it in last.get("standing", [])]
+        for problem in problems:
+            problem["is_outage"] = problem["key"].partition(":")[0] in outages
+        for item in (*problems, *old.get("debt", [])):
+            item["fix"] = item.get("mend", "")
+        for it in incidents:
+            it["delivered"] = {"inbox": it.get("mailed", 0), "notify": it.get("notified", 0)}
+            it["issue_digest"] = it.get("mirrored", "")
+        publishing = old.get("publishing", {})
+        publishing["heartbeat_issue"] = publishing.get("beacon_issue")
+    except (AttributeError, KeyError, TypeError) as error:
+        raise msgspec.ValidationError(f"it is not a state of version 1: {error}") from None
+    return old | {"version": VERSION, "channels": ["inbox", "notify"]}

@@ -1,34 +1,14 @@
-"""Text for issues and alerts."""
+"""Times, as alerts and the console show them."""
 
-import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from wakebus.base.durations import spell_duration
-from wakebus.base.redaction import redact
-
-LONGEST_BLOCK = 8000
-LONGEST_TITLE = 200
-
-
-def fence(text: str) -> str:
-    """A Markdown code block that the text cannot leave: it mentions nobody and links nothing."""
-    text = _shorten(redact(text), LONGEST_BLOCK).replace("<!--", "<! --")
-    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{ticks}text\n{text}\n{ticks}"
-
-
-def title(text: str) -> str:
-    """One line. A title cannot be fenced, so it loses the sign that makes a mention."""
-    return _shorten(" ".join(redact(text).split()).replace("@", "(at)"), LONGEST_TITLE)
+from wakebus.supervisor.results import utc_now
 
 
 def moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def duration(length: timedelta) -> str:
-    return spell_duration(length.total_seconds())
-
-
-def _shorten(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+def age_of(when: datetime) -> str:
+    return spell_duration(max((utc_now() - when).total_seconds(), 0))

@@ -3,7 +3,8 @@
 from datetime import timedelta
 
 from wakebus.supervisor.results import utc_now
-from wakebus.supervisor.state import Debt, Store
+from wakebus.supervisor.state import Debt
+from wakebus.supervisor.store import Store
 
 HOSTILE = "\x1b[2J[bold red]<img src=x onerror=alert(1)></pre><script>alert(2)</script>{{7*7}}"
 ONLY_ACK = {name: {"enabled": False} for name in ("boot", "claim", "reminder", "reclaim")}
@@ -27,5 +28,5 @@ def delegation(team, text="Ship the release", **settings):
 def owe_a_retro_rfc(team):
     due = utc_now() + timedelta(hours=3)
     with Store.of(team.home).edit() as state:
-        mend = "rfcgate new TITLE --retro 0123456789ab"
-        state.debt = [Debt("/repo", "0123456789ab" * 3, "It was down", "open", due, mend, None)]
+        fix = "rfcgate new TITLE --retro 0123456789ab"
+        state.debt = [Debt("/repo", "0123456789ab" * 3, "It was down", "open", due, fix, None)]

@@ -45,7 +45,7 @@ def test_health_needs_a_canary_to_have_passed_recently(team):
     served = Served(team)
     unproven = served.get("/healthz")
     assert unproven.status_code == 503
-    assert unproven.json()["reason"] == "The ack canary on alpha has not passed yet"
+    assert unproven.json()["reason"] == "No canary runs, so nothing shows that waking works"
 
     team.cw("monitor", "--once")
     eventually(lambda: served.get("/healthz").ok)

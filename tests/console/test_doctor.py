@@ -6,21 +6,21 @@ from tests.harness.terminal import on_terminal
 from tests.listener.test_pooler import start_pgbouncer
 from tests.supervisor.fake_github import REPO, FakeGitHub
 from wakebus.console.doctor import of_database
-from wakebus.console.doctor.findings import Patient
+from wakebus.console.doctor.findings import Setup
 from wakebus.home.location import load_config
 
 
 def faults(team, **options):
-    """Each area's errors and warnings, all of which must come with a mend."""
+    """Each area's errors and warnings, all of which must come with a fix."""
     found = {}
     for finding in team.json("doctor", **options):
         if finding["level"] in ("error", "warning"):
-            assert finding["mend"]
-            found.setdefault(finding["area"], []).append((finding["message"], finding["mend"]))
+            assert finding["fix"]
+            found.setdefault(finding["area"], []).append((finding["message"], finding["fix"]))
     return found
 
 
-def test_each_fault_of_the_bus_is_mended_by_the_command_beside_it(team):
+def test_each_fault_of_the_bus_is_fixed_by_the_command_beside_it(team):
     team.up(["bob"])
     assert faults(team).keys() == {"supervisor", "alerts"}
 
@@ -28,9 +28,9 @@ def test_each_fault_of_the_bus_is_mended_by_the_command_beside_it(team):
     team.kill_listener()
     found = faults(team, status=1)
     assert found["schema"] == [("the trigger agent_org_bus is disabled", "cw db migrate")]
-    [(message, mend)] = found["listeners"]
+    [(message, fix)] = found["listeners"]
     assert "exited uncleanly" in message
-    team.cw(*mend.split()[1:], "--no-monitor")
+    team.cw(*fix.split()[1:], "--no-monitor")
     team.cw("db", "migrate")
 
     team.sql("""UPDATE wakebus.listener_run SET code = code || '{"digest": "0", "commit": null}'""")
@@ -72,9 +72,9 @@ def test_a_long_open_transaction_is_named_with_its_pid(team, monkeypatch):
     monkeypatch.setenv("CW_HOME", team.env["CW_HOME"])
     monkeypatch.setattr(of_database, "LONG_TRANSACTION", timedelta(0))
     with team.connection() as own, team.connection() as forgotten, forgotten.transaction():
-        patient = Patient(*load_config(team.config), False, own)
-        [finding] = patient.undergo(of_database.transactions)
-        assert f"pg_terminate_backend({forgotten.info.backend_pid})" in finding.mend
+        setup = Setup(*load_config(team.config), False, own)
+        [finding] = setup.examine(of_database.transactions)
+        assert f"pg_terminate_backend({forgotten.info.backend_pid})" in finding.fix
 
 
 def test_github_access_and_the_gate_are_checked(team):
@@ -90,4 +90,4 @@ def test_github_access_and_the_gate_are_checked(team):
     assert "CW_GITHUB_TOKEN" in refused["alerts"][0][1]
     assert allowed["alerts"][0][1].endswith("cw workflows add beacon")
     assert {method for method, _ in github.requests} == {"GET"}
-    assert any("not armed" in said and "rfcgate enroll" in mend for said, mend in allowed["gate"])
+    assert any("not armed" in said and "rfcgate enroll" in fix for said, fix in allowed["gate"])

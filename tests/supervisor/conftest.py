@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from wakebus.supervisor.state import Store
+from wakebus.supervisor.store import Store
 
 from .fake_github import FakeGitHub
 from .watched import Watched, copy_code

@@ -11,7 +11,9 @@ from wakebus.supervisor.state import Checked, Silence, Span, State
 
 OK, UNKNOWN, SKIPPED = Result("ok"), Result("unknown", "timed out"), Result("skipped")
 DOWN = Result.of(Problem(DATABASE, "The database is down"))
-NO_ACK = Result.of(Problem("waking:a", "No ack", "from ack", rank=2, hidden_by=(DATABASE,)))
+NO_ACK = Result.of(
+    Problem("waking:a", "No ack", "from ack", rank=2, is_outage=True, hidden_by=(DATABASE,))
+)
 DEAD = Result.of(Problem("waking:a", "Listener dead", "from sweep", hidden_by=(DATABASE,)))
 
 

@@ -6,9 +6,9 @@ from tests.harness.team import eventually
 from wakebus.home.location import load_config
 from wakebus.host.daemons import find_daemon
 from wakebus.supervisor import monitor
+from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import BLIND, DATABASE, Result
 from wakebus.supervisor.schedule import Check
-from wakebus.supervisor.watch import Watch
 
 from .watched import ECHO
 
@@ -18,6 +18,15 @@ def test_a_pass_runs_only_what_is_due(watched):
     for _ in range(2):
         assert "reclaim:alpha" in team.cw("monitor", "--once").stdout
     assert team.sql("SELECT count(*) FROM wakebus.canary_run") == [(5,)]
+
+
+def test_an_edit_or_a_typo_changes_nothing_until_it_is_applied(watched):
+    team = watched.only("ack").up().team
+    watched.only().write()
+    assert "ack:alpha" in team.cw("monitor", "--once", "--all").stdout
+    team.config.write_text("name: test\nsupervizor: {}\n")
+    assert "ack:alpha" in team.cw("monitor", "--once", "--all").stdout
+    assert team.sql("SELECT count(*) FROM wakebus.canary_run") == [(2,)]
 
 
 def test_a_hung_check_delays_neither_the_others_nor_their_alert(watched):
@@ -34,19 +43,19 @@ def test_a_hung_check_delays_neither_the_others_nor_their_alert(watched):
 def test_checks_that_hang_or_crash_become_an_incident(watched, monkeypatch):
     watched.write()
     monkeypatch.setenv("CW_HOME", watched.team.env["CW_HOME"])
-    watch, released, often = Watch(*load_config(watched.team.config)), threading.Event(), 0.01
+    context, released, often = Context(*load_config(watched.team.config)), threading.Event(), 0.01
     checks = [
         Check(DATABASE, lambda: Result("ok"), timedelta(seconds=often)),
         Check("hangs", lambda: released.wait() and Result("ok"), *[timedelta(seconds=often)] * 2),
         Check("crashes", lambda: 1 / 0, timedelta(seconds=often)),
     ]
     monkeypatch.setattr(monitor, "plan", lambda *_, **__: {check.name: check for check in checks})
-    resident = monitor.Monitor(watch, resident=True)
+    resident = monitor.Monitor(context, resident=True)
     thread = threading.Thread(target=resident.run)
     thread.start()
     try:
-        eventually(lambda: all(map(watch.store.read().is_failing, ("hangs", "crashes"))))
-        [incident] = watch.store.read().incidents
+        eventually(lambda: all(map(context.store.read().is_failing, ("hangs", "crashes"))))
+        [incident] = context.store.read().incidents
     finally:
         resident.stop()
         released.set()

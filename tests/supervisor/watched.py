@@ -1,9 +1,12 @@
 """A real bus under a real supervisor, which alerts a fake GitHub and a notify command."""
 
 import json
+import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
+from wakebus.home.location import applied_copy
 from wakebus.supervisor.overview import overview
 
 from .fake_github import REPO
@@ -35,7 +38,7 @@ class Watched:
         self.settings = {"host": host}
         self.supervisor = {"github": {"repo": REPO}}
         team.env |= github.environ() | {"PYTHONPATH": str(code)}
-        # Patient enough for a loaded machine. A test that expects a miss shortens them.
+        # Long enough for a loaded machine. A test that expects a miss shortens them.
         self.canaries = {name: {"grace": "40s"} for name in CANARIES}
 
     def only(self, *names):
@@ -48,6 +51,14 @@ class Watched:
         supervisor = self.supervisor | {"canaries": self.canaries | shortened}
         self.team.write(self.seats, supervisor=supervisor, **self.settings)
 
+    def apply(self, **graces):
+        """Changes the supervisor's settings without `cw up`, which would repair some faults."""
+        self.write(**graces)
+        with mock.patch.dict(os.environ, CW_HOME=self.team.env["CW_HOME"]):
+            copy = applied_copy(self.team.config)
+        if copy.exists():
+            shutil.copyfile(self.team.config, copy)
+
     def up(self, **options):
         self.write()
         self.team.up(**options)
@@ -55,7 +66,7 @@ class Watched:
 
     def cycle(self, status, *, env=None, **graces):
         """Runs every check, and returns the titles of the open incidents."""
-        self.write(**graces)
+        self.apply(**graces)
         done = self.team.cw("monitor", "--once", "--all", "--json", status=status, env=env)
         self.last = json.loads(done.stdout)
         self.stderr = done.stderr

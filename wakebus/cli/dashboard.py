@@ -8,7 +8,7 @@ from wakebus.base.errors import Refused
 from wakebus.cli.options import echo_json, json_option
 from wakebus.console.dashboard.server import Dashboard
 from wakebus.console.dashboard.snapshot import Snapshots
-from wakebus.home.location import load_config, locate
+from wakebus.home.location import locate
 from wakebus.host.lifecycle import refuse_inside_session
 
 
@@ -31,7 +31,7 @@ def dashboard(port: int, as_json: bool) -> None:
       cw dashboard --port 9000
     """
     refuse_inside_session()
-    snapshots = Snapshots(locate(), load_config()[0].supervisor.canaries)
+    snapshots = Snapshots(locate())
     try:
         server = Dashboard(snapshots, port)
     except OSError as error:

@@ -15,7 +15,7 @@ from wakebus.cli.options import echo_json, json_option
 from wakebus.cli.progress import progress
 from wakebus.config import find_config
 from wakebus.console.doctor import of_database, of_host
-from wakebus.console.doctor.findings import Finding, Patient
+from wakebus.console.doctor.findings import Finding, Setup
 from wakebus.home.location import load_config
 from wakebus.host.lifecycle import refuse_inside_session
 from wakebus.host.services import Installation
@@ -46,14 +46,14 @@ def _examine(round_trip: bool) -> Iterator[tuple[str, Finding]]:
             config, location = load_config()
     except BadUsage as error:
         path = find_config()
-        mend = f"$EDITOR {shlex.quote(str(path))}" if path and path.exists() else "cw init"
-        yield "config", Finding("error", str(error), mend)
+        fix = f"$EDITOR {shlex.quote(str(path))}" if path and path.exists() else "cw init"
+        yield "config", Finding("error", str(error), fix)
         return
-    patient = Patient(config, location, round_trip)
+    setup = Setup(config, location, round_trip)
     for examination in EXAMINATIONS:
         area = examination.__name__
         with progress(f"Checking: {area}"):
-            findings = patient.undergo(examination)
+            findings = setup.examine(examination)
         for finding in findings:
             yield area, finding._replace(message=redact(finding.message))
 
@@ -62,7 +62,7 @@ def _examine(round_trip: bool) -> Iterator[tuple[str, Finding]]:
 @click.option("--round-trip", is_flag=True, help="Have each engine's seat answer. Spends tokens.")
 @json_option
 def doctor(round_trip: bool, as_json: bool) -> None:
-    """Check this host's set-up, and give the command that mends each fault.
+    """Check this host's set-up, and give the command that fixes each fault.
 
     It exits 1 if it finds an error. A warning leaves that at 0.
 
@@ -75,8 +75,8 @@ def doctor(round_trip: bool, as_json: bool) -> None:
     for area, finding in _examine(round_trip):
         report.append({"area": area, **finding._asdict()})
         if not as_json:
-            mend = [f"Mend: {printable(finding.mend)}"] if finding.mend else []
-            text = f"\n{'':22}".join([*finding.message.splitlines(), *mend])
+            fix = [f"Fix: {printable(finding.fix)}"] if finding.fix else []
+            text = f"\n{'':22}".join([*finding.message.splitlines(), *fix])
             click.echo(f"{coloured(f'{finding.level:7}')}  {area:12} {text}")
     if as_json:
         echo_json(report)

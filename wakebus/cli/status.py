@@ -10,36 +10,19 @@ import click
 import msgspec
 
 from wakebus.base.durations import spell_duration
-from wakebus.base.errors import Refused, Unreachable
+from wakebus.base.errors import Unreachable
 from wakebus.base.text import printable
 from wakebus.cli.colours import coloured
 from wakebus.cli.columns import columns, mail_columns
 from wakebus.cli.options import echo_json, json_option
-from wakebus.client.bus import Bus
-from wakebus.config import find_config
-from wakebus.console.status import SeatStatus, Status, age_of, spell_count
-from wakebus.home.location import locate
-from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.console.health import verdict
+from wakebus.console.status import SeatStatus, Status, read_status, spell_count
 from wakebus.supervisor.overview import Overview, describe
-from wakebus.supervisor.text import moment
+from wakebus.supervisor.text import age_of, moment
 
 ROWS = 20
 JSON_REQUESTS = 1000
 WATCH_SECONDS = 2
-
-
-def _look(as_seat: str | None, most_requests: int | None) -> Status:
-    status = Status()
-    try:
-        with Bus.connect(as_seat=as_seat) as bus:
-            status.read_bus(bus, most_requests)
-    except Unreachable as error:
-        status.database_error = str(error)
-    with suppress(Refused):
-        refuse_inside_session()
-        if find_config():
-            status.read_supervisor(locate().home)
-    return status
 
 
 def _heading(title: str, detail: str = "") -> list[str]:
@@ -109,7 +92,7 @@ def _supervisor_lines(view: Overview) -> Iterator[str]:
         yield from _heading("Hotfix debt")
         yield from columns(
             (
-                (debt.commit[:12], debt.state, f"due {moment(debt.deadline)}", printable(debt.mend))
+                (debt.commit[:12], debt.state, f"due {moment(debt.deadline)}", printable(debt.fix))
                 for debt in view.debt
             ),
             state=1,
@@ -117,7 +100,7 @@ def _supervisor_lines(view: Overview) -> Iterator[str]:
 
 
 def _text(status: Status, rows: int | None) -> str:
-    tone, headline, advice = status.verdict()
+    tone, headline, advice = verdict(status)
     lines = [f"{coloured(printable(headline) + '.', tone, bold=True)} {printable(advice)}".strip()]
     if not status.database_error:
         lines += _bus_lines(status, rows)
@@ -132,7 +115,7 @@ def _print(status: Status, as_json: bool, rows: int | None) -> None:
         click.echo(_text(status, rows))
         return
     fields = msgspec.structs.asdict(status) | {"supervisor": msgspec.to_builtins(status.supervisor)}
-    echo_json({"verdict": status.verdict(), "listeners": status.listeners, **fields})
+    echo_json({"verdict": verdict(status), "listeners": status.listeners, **fields})
 
 
 def _watch_on_screen(as_seat: str | None, rows: int | None) -> None:
@@ -143,7 +126,7 @@ def _watch_on_screen(as_seat: str | None, rows: int | None) -> None:
         while True:
             # A short screen gets fewer rows, so that the checks stay in view.
             fitting = rows and min(rows, max((screen.console.height - 22) // 2, 3))
-            text = f"{datetime.now():%X}  {_text(_look(as_seat, fitting), fitting)}"
+            text = f"{datetime.now():%X}  {_text(read_status(as_seat, fitting), fitting)}"
             screen.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
             time.sleep(WATCH_SECONDS)
 
@@ -165,12 +148,12 @@ def status(watch: bool, everything: bool, as_seat: str | None, as_json: bool) ->
     as_seat = as_seat or click.get_current_context().find_root().params.get("as_seat")
     rows = None if everything else JSON_REQUESTS if as_json else ROWS
     if not watch:
-        _print(found := _look(as_seat, rows), as_json, rows)
+        _print(found := read_status(as_seat, rows), as_json, rows)
         sys.exit(Unreachable.exit_status if found.database_error else 0)
     with suppress(KeyboardInterrupt):
         if sys.stdout.isatty() and not as_json:
             _watch_on_screen(as_seat, rows)
         while True:
-            _print(_look(as_seat, rows), as_json, rows)
+            _print(read_status(as_seat, rows), as_json, rows)
             click.echo("" if as_json else "\n", nl=False)
             time.sleep(WATCH_SECONDS)

@@ -1,39 +1,35 @@
 """`cw monitor`, `canary`, `beacon`, `silence` and `alert`. Each imports only what it runs."""
 
-import logging
-import signal
 import sys
 from datetime import timedelta
-from logging.handlers import RotatingFileHandler
 from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
 from wakebus.base.durations import parse_duration
-from wakebus.base.errors import BadUsage, Refused, Unreachable
+from wakebus.base.errors import BadUsage, Unreachable
 from wakebus.base.redaction import redact
 from wakebus.cli.options import duration_option, json_option, with_bus
 from wakebus.client.bus import Bus
-from wakebus.config.supervisor import GitHub
-from wakebus.home.paths import private_folder
+from wakebus.config.supervisor import Canaries, GitHub
 from wakebus.supervisor.results import utc_now
 from wakebus.supervisor.text import moment
 
 if TYPE_CHECKING:
-    from wakebus.supervisor.watch import Watch
+    from wakebus.supervisor.context import Context
 
 
-def _watch() -> "Watch":
-    from wakebus.home.location import load_config
+def _context() -> "Context":
+    from wakebus.home.location import applied_config
     from wakebus.host.lifecycle import refuse_inside_session
-    from wakebus.supervisor.watch import Watch
+    from wakebus.supervisor.context import Context
 
     refuse_inside_session()
-    return Watch(*load_config())
+    return Context(*applied_config())
 
 
-def _report(as_json: bool, value: Any, lines: list[str]) -> None:
+def _print(as_json: bool, value: Any, lines: list[str]) -> None:
     click.echo(msgspec.json.encode(value) if as_json else "\n".join(lines))
 
 
@@ -50,41 +46,26 @@ def monitor(once: bool, everything: bool, as_json: bool) -> None:
     Example:
       cw monitor --once --all
     """
-    from wakebus.supervisor.monitor import Monitor
+    from wakebus.console.health import checks_pass
     from wakebus.supervisor.overview import describe, overview
+    from wakebus.supervisor.process import run_once, run_until_stopped
 
     if (everything or as_json) and not once:
         raise BadUsage("--all and --json go with --once.")
-    watch = _watch()
-    home = watch.location.home
-    logging.raiseExceptions = False  # A log that cannot be written must not stop the alerts.
-    if once:
-        path = private_folder(home.logs) / "monitor-once.log"
-        _log_to(RotatingFileHandler(path, maxBytes=1 << 20, backupCount=1, delay=True))
-        Monitor(watch, resident=False, everything=everything).run()
-        view = overview(home)
-        _report(as_json, view, describe(view))
-        if view.cannot_alert:
-            raise Unreachable(f"Could not alert. {view.cannot_alert}")
-        sys.exit(0 if view.is_healthy() else 1)
-
-    _log_to(logging.StreamHandler())
-    resident = Monitor(watch, resident=True)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: resident.stop())
-    with watch.store.lock("resident", wait=False) as taken:
-        if not taken:
-            raise Refused(f"A supervisor is already running for {home.path}. See: cw status")
-        resident.run()
-
-
-def _log_to(handler: logging.Handler) -> None:
-    layout = "%(asctime)s %(levelname)s %(message)s"
-    logging.basicConfig(level=logging.INFO, format=layout, handlers=[handler])
+    context = _context()
+    if not once:
+        run_until_stopped(context)
+        return
+    run_once(context, everything=everything)
+    view = overview(context.location.home)
+    _print(as_json, view, describe(view))
+    if view.cannot_alert:
+        raise Unreachable(f"Could not alert. {view.cannot_alert}")
+    sys.exit(0 if checks_pass(view) else 1)
 
 
 @click.command()
-@click.argument("name", type=click.Choice(["ack", "boot", "claim", "reminder", "reclaim", "seat"]))
+@click.argument("name", type=click.Choice([*Canaries.built_in(), "seat"]))
 @click.argument("seat", required=False)
 @json_option
 def canary(name: str, seat: str | None, as_json: bool) -> None:
@@ -94,11 +75,12 @@ def canary(name: str, seat: str | None, as_json: bool) -> None:
     Example:
       cw canary boot
     """
-    from wakebus.supervisor.manual import run_canary
+    from wakebus.supervisor.checks.canaries import BUILT_IN, run_now
+    from wakebus.supervisor.checks.canaries.seat import canary_of
 
     if (name == "seat") != bool(seat):
         raise BadUsage("Name a seat with the seat canary, and with no other: cw canary seat SEAT")
-    results = run_canary(_watch(), name, seat)
+    results = run_now(_context(), canary_of(seat) if seat else BUILT_IN[name])
     rows = [
         {"name": check, "status": it.status, "latency_ms": it.latency_ms, "note": redact(it.note)}
         for check, it in results.items()
@@ -107,7 +89,7 @@ def canary(name: str, seat: str | None, as_json: bool) -> None:
         f"{check}: " + (f"ok in {it.latency_ms:.0f} ms" if it.latency_ms else redact(it.note))
         for check, it in results.items()
     ]
-    _report(as_json, rows, lines)
+    _print(as_json, rows, lines)
     sys.exit(int(any(result.status == "failing" for result in results.values())))
 
 
@@ -155,8 +137,8 @@ def check(
     Example:
       GITHUB_REPOSITORY=acme/ops cw beacon check
     """
-    from wakebus.supervisor.cloud import MAX_AGE, check_beacons
-    from wakebus.supervisor.tracker import Tracker
+    from wakebus.supervisor.github_issues.cloud_check import MAX_AGE, check_heartbeats
+    from wakebus.supervisor.github_issues.tracker import Tracker
 
     try:
         name = GitHub(repo or "").repo
@@ -164,9 +146,9 @@ def check(
         raise BadUsage("Set GITHUB_REPOSITORY, or give --repo, as owner/name.") from None
     with Tracker(name, authors=authors).explained() as tracker:
         age = MAX_AGE if max_age is None else max_age
-        verdicts = check_beacons(tracker, utc_now(), age, assignees)
+        verdicts = check_heartbeats(tracker, utc_now(), age, assignees)
     lines = [redact(f"{it.bus or name}: {it.why}. {it.issue_url or ''}").strip() for it in verdicts]
-    _report(as_json, verdicts, lines)
+    _print(as_json, verdicts, lines)
     sys.exit(0 if all(verdict.healthy for verdict in verdicts) else 1)
 
 
@@ -186,7 +168,7 @@ def silence(length: str, reason: str) -> None:
         span = timedelta(0) if length == "off" else parse_duration(length)
     except ValueError as error:
         raise BadUsage(f"{error}, or off.") from None
-    warnings = set_silence(_watch(), span, redact(reason))
+    warnings = set_silence(_context(), span, redact(reason))
     click.echo(f"Silent until {moment(utc_now() + span)}." if span else "Alerts are on.")
     if warnings:
         raise Unreachable(" ".join(warnings))
@@ -201,10 +183,10 @@ def alert(as_json: bool) -> None:
     Example:
       cw alert
     """
-    from wakebus.supervisor.manual import send_test_alert
+    from wakebus.supervisor.alerts import send_test_alert
 
-    outcomes = list(send_test_alert(_watch()))
-    rows = [{"channel": channel, "ok": ok, "note": note} for channel, ok, note in outcomes]
+    outcomes = list(send_test_alert(_context()))
+    rows = [outcome._asdict() for outcome in outcomes]
     lines = [f"{channel}: {'' if ok else 'FAILED. '}{note}" for channel, ok, note in outcomes]
-    _report(as_json, rows, lines)
+    _print(as_json, rows, lines)
     sys.exit(0 if all(ok for _, ok, _ in outcomes) else Unreachable.exit_status)

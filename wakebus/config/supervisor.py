@@ -1,7 +1,7 @@
 """The `supervisor:` section of wakebus.yaml."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def _require_positive(section: object, *names: str) -> None:
 
 @dataclass(frozen=True)
 class GitHub:
-    """Where incidents and the beacon go. The token comes from the environment."""
+    """Where incidents and the published heartbeat go. Its token is in the environment."""
 
     repo: str
     assignees: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class AckCanary(Canary):
 
 @dataclass(frozen=True)
 class SeatCanary(Canary):
-    """A request to a real agent, which spends tokens on each run."""
+    """A request to a real agent, which costs money on each run."""
 
     every: timedelta = timedelta(hours=6)
     grace: timedelta = timedelta(minutes=5)
@@ -58,6 +58,10 @@ class Canaries:
     reminder: Canary = Canary()
     reclaim: Canary = Canary()
     seats: dict[str, SeatCanary] = field(default_factory=dict)
+
+    @classmethod
+    def built_in(cls) -> list[str]:
+        return [setting.name for setting in fields(cls) if isinstance(setting.default, Canary)]
 
 
 @dataclass(frozen=True)

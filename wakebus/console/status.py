@@ -1,19 +1,21 @@
 """One look at the bus, for `cw status` and the page."""
 
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from wakebus.base.errors import Refused
+from wakebus.base.errors import Refused, Unreachable
 from wakebus.client.bus import Bus
 from wakebus.client.history import MailLine
 from wakebus.client.jobs.records import QueueInfo
+from wakebus.config import find_config
+from wakebus.db.calls import call
+from wakebus.home.location import locate
 from wakebus.home.paths import Home
-from wakebus.supervisor.heartbeat import SCHEDULED_LEASE
-from wakebus.supervisor.overview import OpenIncident, Overview, overview
-from wakebus.supervisor.results import DATABASE, utc_now
-from wakebus.supervisor.text import duration
+from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.supervisor.overview import Overview, overview
 
 # What needs a person comes first.
 STATES = [
@@ -51,10 +53,15 @@ class HostStatus(NamedTuple):
     heartbeat_at: datetime
 
 
-class Verdict(NamedTuple):
-    tone: Literal["good", "warning", "bad"]
-    headline: str
-    advice: str = ""
+class CanaryStatus(NamedTuple):
+    """A canary that is expected to pass, and its last run that was not skipped, if any."""
+
+    name: str
+    host: str | None
+    max_age: float
+    age: float | None
+    status: str | None
+    stage: str | None
 
 
 class Status(Struct):
@@ -66,20 +73,25 @@ class Status(Struct):
     held_requests: int = 0
     oldest_request_age: float = 0
     queues: list[QueueInfo] = []
-    # None for a session, and where there is no wakebus.yaml.
+    # These are None for a session, and where there is no wakebus.yaml.
+    canaries: list[CanaryStatus] | None = None
     supervisor: Overview | None = None
     supervisor_error: str | None = None
 
     def read_bus(self, bus: Bus, most_requests: int | None) -> None:
-        call = bus.caller.call
-        tokens = {seat: counts for seat, *counts in call("report_tokens")}
-        seats = [SeatStatus._make((*r, *tokens.get(r[0], (0, 0)))) for r in call("report_seats")]
-        hosts = [HostStatus(*row) for row in call("report_hosts")]
-        requests = call("report_requests", most_requests)
+        ask = bus.caller.call
+        tokens = {seat: counts for seat, *counts in ask("report_tokens")}
+        seats = [SeatStatus._make((*r, *tokens.get(r[0], (0, 0)))) for r in ask("report_seats")]
+        hosts = [HostStatus(*row) for row in ask("report_hosts")]
+        requests = ask("report_requests", most_requests)
         self.queues, self.seats, self.hosts = bus.queues(), seats, hosts
         self.requests = [MailLine.from_json(row[3]) for row in requests]
         if requests:
             self.open_requests, self.held_requests, self.oldest_request_age, _ = requests[0]
+
+    def read_canaries(self, bus: Bus) -> None:
+        rows = call(bus.caller.connection, "expected_canaries", [])
+        self.canaries = [CanaryStatus(*row) for row in rows]
 
     def read_supervisor(self, home: Home) -> None:
         try:
@@ -99,65 +111,23 @@ class Status(Struct):
         states = [seat.state for seat in self.seats]
         return {state: states.count(state) for state in STATES}
 
-    def outage(self) -> Verdict | None:
-        """What is known to keep mail from waking seats right now."""
-        if self.database_error:
-            is_planned = self.supervisor and self.supervisor.stopped
-            headline = "The bus is stopped" if is_planned else "The database is down"
-            return Verdict("bad", headline, self.database_error)
-        if not self.listeners:
-            return Verdict("bad", "No listener is running, so mail wakes nobody", "Run: cw up")
-        if gone := [host.host for host in self.hosts if host.state == "gone"]:
-            return Verdict("bad", f"No listener is running on {', '.join(gone)}", "Run: cw up")
-        return None
 
-    def verdict(self) -> Verdict:
-        return self.outage() or self._concern() or self._all_is_well()
-
-    def _concern(self) -> Verdict | None:
-        view = self.supervisor
-        if self.supervisor_error:
-            return Verdict("warning", "The checks cannot be read", self.supervisor_error)
-        if view and (faults := [it for it in view.incidents if not is_debt(it)]):
-            more = len(faults) - 1
-            return Verdict("bad", faults[0].title + f" (and {more} more)" * bool(more))
-        if view and (silence := supervisor_silence(view)):
-            headline = "Listening, but nothing checks that waking works"
-            return Verdict("warning", headline, f"{silence}. Run: cw up")
-        if view and view.incidents:
-            return Verdict("warning", view.incidents[0].title, view.incidents[0].mend)
-        if view and (unwell := [it for it in view.checks if it.status in ("failing", "unknown")]):
-            first = unwell[0]
-            return Verdict("warning", f"The check {first.name} is {first.status}", first.note)
-        if self.held_requests:
-            advice = "Look with `cw show ID`, then run `cw release` or `cw cancel ID`."
-            return Verdict("warning", "Requests are held, as they may be in a loop", advice)
-        return None
-
-    def _all_is_well(self) -> Verdict:
-        checks = self.supervisor.checks if self.supervisor else []
-        passes = [check.at for check in checks if check.latency_ms is not None]
-        if not passes:
-            return Verdict("good", "Listening")
-        return Verdict("good", "Working", f"A canary passed {age_of(max(passes))} ago.")
-
-
-def is_debt(incident: OpenIncident) -> bool:
-    """Such an incident lasts for days, while the bus works."""
-    return incident.key.startswith("hotfix:")
-
-
-def age_of(moment: datetime) -> str:
-    return duration(max(utc_now() - moment, timedelta(0)))
-
-
-def supervisor_silence(view: Overview) -> str | None:
-    beats = [check.at for check in view.checks if check.name == DATABASE]
-    if not beats or view.stopped:
-        return "The supervisor is not running"
-    if utc_now() - beats[0] > SCHEDULED_LEASE:
-        return f"The supervisor last ran {age_of(beats[0])} ago"
-    return None
+def read_status(as_seat: str | None, most_requests: int | None) -> Status:
+    """As much as the caller may see. A database that is down is part of the status."""
+    status, is_operator = Status(), False
+    with suppress(Refused):
+        refuse_inside_session()
+        is_operator = find_config() is not None
+    try:
+        with Bus.connect(as_seat=as_seat) as bus:
+            status.read_bus(bus, most_requests)
+            if is_operator:
+                status.read_canaries(bus)
+    except Unreachable as error:
+        status.database_error = str(error)
+    if is_operator:
+        status.read_supervisor(locate().home)
+    return status
 
 
 def spell_count(count: int) -> str:

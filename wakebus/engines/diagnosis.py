@@ -21,7 +21,7 @@ VERSION_SECONDS = 30
 class Finding(NamedTuple):
     level: Literal["ok", "warning", "error"]
     message: str
-    mend: str | None = None
+    fix: str | None = None
 
 
 def diagnose(name: str, seat: Seat, round_trip: bool = False) -> list[Finding]:
@@ -80,7 +80,7 @@ def _check_billing(engine: type[Engine], environment: dict[str, str]) -> Iterato
 def check_round_trip(name: str, timeout: float = 180) -> Finding:
     word = secrets.token_hex(4)
     began = time.monotonic()
-    mend = f"See `cw status`, and the log of {name}'s last session"
+    fix = f"See `cw status`, and the log of {name}'s last session"
     try:
         with Bus.connect() as bus:
             sent = bus.handoff(name, f"A check by `cw doctor`. Do nothing but reply with: {word}")
@@ -89,9 +89,9 @@ def check_round_trip(name: str, timeout: float = 180) -> Finding:
             except TimedOut:
                 bus.cancel(sent.id)  # Or it would be tried again, at a cost, until answered.
                 reason = next(mate.reason for mate in bus.team() if mate.name == name)
-                return Finding("error", f"no answer in {timeout:.0f}s ({reason or 'silent'})", mend)
+                return Finding("error", f"no answer in {timeout:.0f}s ({reason or 'silent'})", fix)
     except WakebusError as error:
-        return Finding("error", f"the round trip failed: {error}", mend)
+        return Finding("error", f"the round trip failed: {error}", fix)
     if word not in answer.body:
-        return Finding("error", f"its answer to request {sent.id} is not what was asked for", mend)
+        return Finding("error", f"its answer to request {sent.id} is not what was asked for", fix)
     return Finding("ok", f"answered a request in {time.monotonic() - began:.1f}s")

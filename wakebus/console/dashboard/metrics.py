@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from wakebus.console.dashboard.snapshot import Snapshot
-from wakebus.console.health import Runs
+from wakebus.console.dashboard.snapshot import Runs, Snapshot
+from wakebus.console.health import why_unhealthy
 from wakebus.console.status import Status
 from wakebus.supervisor.overview import Overview
 
@@ -116,7 +116,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status = self.snapshot.status
-        yield _gauge("healthy", "Whether the canaries passed recently.", not self.snapshot.trouble)
+        yield _gauge("healthy", "Whether the canaries passed recently.", not why_unhealthy(status))
         yield _gauge("database_up", "Whether the database answers.", not status.database_error)
         # What cannot be known is left out, since a zero would read as good news.
         if not status.database_error:

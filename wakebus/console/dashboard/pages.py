@@ -1,4 +1,4 @@
-"""The pages as HTML. Jinja escapes every value, and mail is given to it only with the token."""
+"""The pages as HTML. Jinja escapes every value, and mail is given to it only with the password."""
 
 from datetime import datetime
 from typing import Any
@@ -14,11 +14,12 @@ from wakebus.client.records import Event, Mail
 from wakebus.client.timeline import timeline
 from wakebus.console.dashboard.plots import canary_bars, latency_plot
 from wakebus.console.dashboard.snapshot import ROWS, Snapshot
-from wakebus.console.status import age_of, spell_count
+from wakebus.console.health import verdict
+from wakebus.console.status import spell_count
 from wakebus.console.tones import tone_of
 from wakebus.home.location import Location
 from wakebus.supervisor.results import utc_now
-from wakebus.supervisor.text import moment
+from wakebus.supervisor.text import age_of, moment
 
 
 def _latency(milliseconds: float) -> str:
@@ -44,29 +45,29 @@ _TEMPLATES.filters |= {
 }
 
 
-def _render(template: str, location: Location, token: str | None, **values: Any) -> str:
+def _render(template: str, location: Location, password: str | None, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(
-        bus=location.home.path.name, token=token, now=utc_now(), **values
+        bus=location.home.path.name, password=password, now=utc_now(), **values
     )
 
 
-def status_page(location: Location, snapshot: Snapshot, token: str | None) -> str:
+def status_page(location: Location, snapshot: Snapshot, password: str | None) -> str:
     status = snapshot.status
     return _render(
         "status.html",
         location,
-        token,
+        password,
         status=status,
-        verdict=snapshot.verdict(),
+        verdict=verdict(status),
         rows=ROWS,
         runs=sorted(snapshot.runs.items(), key=str),
         latency=latency_plot(snapshot.wakes) if snapshot.wakes else None,
-        requests=[line if token else line._replace(text=None) for line in status.requests],
-        mail=snapshot.mail[::-1] if token else [],
+        requests=[line if password else line._replace(text=None) for line in status.requests],
+        mail=snapshot.mail[::-1] if password else [],
     )
 
 
-def mail_page(location: Location, mail_id: int, token: str) -> str:
+def mail_page(location: Location, mail_id: int, password: str) -> str:
     with Bus.connect(location.url) as bus:
         if not (rows := bus.caller.call("peek_mail", mail_id)):
             raise Refused(f"There is no mail {mail_id}.")
@@ -75,8 +76,8 @@ def mail_page(location: Location, mail_id: int, token: str) -> str:
     mail = Mail(*fields)
     events = [Event(it["event"], datetime.fromisoformat(it["at"]), it["mail"]) for it in recorded]
     steps = timeline(mail, events, replies)
-    return _render("mail.html", location, token, mail=mail, steps=steps, led_to=led_to)
+    return _render("mail.html", location, password, mail=mail, steps=steps, led_to=led_to)
 
 
-def notice_page(location: Location, message: str, token: str | None) -> str:
-    return _render("notice.html", location, token, message=message)
+def notice_page(location: Location, message: str, password: str | None) -> str:
+    return _render("notice.html", location, password, message=message)

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wakebus.console.dashboard.snapshot import CANARY_RUNS, Wake
-from wakebus.console.health import CanaryRun
+from wakebus.console.dashboard.snapshot import CANARY_RUNS, CanaryRun, Wake
 
 
 class Bar(NamedTuple):

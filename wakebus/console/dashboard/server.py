@@ -17,6 +17,7 @@ from wakebus.base.redaction import redact
 from wakebus.console.dashboard import pages
 from wakebus.console.dashboard.metrics import Metrics
 from wakebus.console.dashboard.snapshot import Snapshots
+from wakebus.console.health import why_unhealthy
 
 Response = tuple[HTTPStatus, str, str | bytes]
 
@@ -42,8 +43,8 @@ class Dashboard(ThreadingHTTPServer):
     def __init__(self, snapshots: Snapshots, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.snapshots = snapshots
-        self.token = secrets.token_urlsafe(24)
-        self.url = f"http://127.0.0.1:{self.server_port}/?token={self.token}"
+        self.password = secrets.token_urlsafe(24)
+        self.url = f"http://127.0.0.1:{self.server_port}/?token={self.password}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a tab was closed
@@ -51,10 +52,10 @@ class Dashboard(ThreadingHTTPServer):
 
     def answer(self, target: str) -> Response:
         path, _, query = target.partition("?")
-        given = dict(parse_qsl(query)).get("token", "")
-        token = self.token if secrets.compare_digest(given.encode(), self.token.encode()) else None
+        given = dict(parse_qsl(query)).get("token", "").encode()
+        password = self.password if secrets.compare_digest(given, self.password.encode()) else None
         if path == "/":
-            page = pages.status_page(self.snapshots.location, self.snapshots.latest(), token)
+            page = pages.status_page(self.snapshots.location, self.snapshots.latest(), password)
             return HTTPStatus.OK, HTML, page
         if path == "/healthz":
             return self._health()
@@ -65,29 +66,29 @@ class Dashboard(ThreadingHTTPServer):
             asset = files("wakebus.console.dashboard") / "templates" / path[1:]
             return HTTPStatus.OK, _ASSETS[path], asset.read_bytes()
         if match := re.fullmatch(r"/mail/([0-9]{1,18})", path):
-            return self._mail(int(match[1]), token)
-        return self._notice(HTTPStatus.NOT_FOUND, "There is no such page.", token)
+            return self._mail(int(match[1]), password)
+        return self._notice(HTTPStatus.NOT_FOUND, "There is no such page.", password)
 
     def _health(self) -> Response:
-        trouble = self.snapshots.latest().trouble
-        reason = trouble.headline if trouble else "The canaries passed recently"
+        trouble = why_unhealthy(self.snapshots.latest().status)
+        reason = trouble or "The canaries passed recently"
         code = HTTPStatus.SERVICE_UNAVAILABLE if trouble else HTTPStatus.OK
         body = msgspec.json.encode({"healthy": not trouble, "reason": reason})
         return code, "application/json", body
 
-    def _mail(self, mail_id: int, token: str | None) -> Response:
-        if not token:
+    def _mail(self, mail_id: int, password: str | None) -> Response:
+        if not password:
             message = "To see mail, open the URL that `cw dashboard` printed."
             return self._notice(HTTPStatus.FORBIDDEN, message, None)
         try:
-            return HTTPStatus.OK, HTML, pages.mail_page(self.snapshots.location, mail_id, token)
+            return HTTPStatus.OK, HTML, pages.mail_page(self.snapshots.location, mail_id, password)
         except Refused as error:
-            return self._notice(HTTPStatus.NOT_FOUND, str(error), token)
+            return self._notice(HTTPStatus.NOT_FOUND, str(error), password)
         except Unreachable as error:
-            return self._notice(HTTPStatus.SERVICE_UNAVAILABLE, redact(str(error)), token)
+            return self._notice(HTTPStatus.SERVICE_UNAVAILABLE, redact(str(error)), password)
 
-    def _notice(self, code: HTTPStatus, message: str, token: str | None) -> Response:
-        return code, HTML, pages.notice_page(self.snapshots.location, message, token)
+    def _notice(self, code: HTTPStatus, message: str, password: str | None) -> Response:
+        return code, HTML, pages.notice_page(self.snapshots.location, message, password)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -110,4 +111,4 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Nothing, since a URL holds the token."""
+        """Nothing, since a URL holds the password."""

@@ -9,9 +9,7 @@ from wakebus.base.redaction import redact
 from wakebus.client import history
 from wakebus.client.bus import Bus
 from wakebus.client.history import MailLine
-from wakebus.config.supervisor import Canaries
-from wakebus.console.health import CanaryRun, Runs, canary_trouble
-from wakebus.console.status import Status, Verdict
+from wakebus.console.status import Status
 from wakebus.db.calls import call
 from wakebus.home.location import Location
 
@@ -21,7 +19,16 @@ RECENT_MAIL = 8
 CANARY_RUNS = 48
 WAKES = 200
 
-_GRAVITY = ["good", "warning", "bad"]
+
+class CanaryRun(NamedTuple):
+    age: float
+    status: str
+    stage: str | None
+    latency_ms: float | None
+
+
+# By canary and host, oldest first.
+Runs = dict[tuple[str, str | None], list[CanaryRun]]
 
 
 class Wake(NamedTuple):
@@ -37,15 +44,9 @@ class Snapshot(NamedTuple):
     runs: Runs
     wakes: list[Wake]
     mail: list[MailLine]
-    trouble: Verdict | None  # why the bus is not healthy
-
-    def verdict(self) -> Verdict:
-        """An incident explains more than the canary that it fails."""
-        verdict = self.status.verdict()
-        return max(verdict, self.trouble or verdict, key=lambda it: _GRAVITY.index(it.tone))
 
 
-def _read(location: Location, canaries: Canaries) -> Snapshot:
+def _read(location: Location) -> Snapshot:
     status, runs, wakes, mail = Status(), Runs(), [], []
     try:
         with Bus.connect(location.url) as bus:
@@ -55,19 +56,18 @@ def _read(location: Location, canaries: Canaries) -> Snapshot:
             wakes = [Wake(*row) for row in call(connection, "report_wakes", [WAKES])]
             mail = history.search(bus.caller, limit=RECENT_MAIL)
             status.read_bus(bus, ROWS)
+            status.read_canaries(bus)
     except WakebusError as error:
         status.database_error = redact(str(error))
     status.read_supervisor(location.home)
-    trouble = status.outage() or canary_trouble(canaries, status.hosts, runs)
-    return Snapshot(status, runs, wakes, mail, trouble)
+    return Snapshot(status, runs, wakes, mail)
 
 
 class Snapshots:
     """However many pages are open, the database is asked once at a time and once a second."""
 
-    def __init__(self, location: Location, canaries: Canaries) -> None:
+    def __init__(self, location: Location) -> None:
         self.location = location
-        self.canaries = canaries
         self._lock = threading.Lock()
         self._last: Snapshot | None = None
         self._read_at = 0.0
@@ -75,6 +75,6 @@ class Snapshots:
     def latest(self) -> Snapshot:
         with self._lock:
             if not self._last or time.monotonic() - self._read_at > FRESH_SECONDS:
-                self._last = _read(self.location, self.canaries)
+                self._last = _read(self.location)
                 self._read_at = time.monotonic()
             return self._last

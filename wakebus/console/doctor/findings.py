@@ -16,18 +16,20 @@ Level = Literal["ok", "warning", "error", "skipped"]
 class Finding(NamedTuple):
     level: Level
     message: str
-    mend: str | None = None
+    fix: str | None = None
 
 
 Findings = Iterator[Finding]
 
 
 class Skipped(Exception):
-    """An earlier finding is in the way."""
+    """This examination needs something that an earlier one found broken."""
 
 
 @dataclass
-class Patient:
+class Setup:
+    """What doctor examines: this host's config, and what it has reached so far."""
+
     config: Config
     location: Location
     round_trip: bool
@@ -45,7 +47,7 @@ class Patient:
     def edit(self) -> str:
         return f"$EDITOR {shlex.quote(str(self.location.config_path))}"
 
-    def undergo(self, examination: Callable[["Patient"], Findings]) -> list[Finding]:
+    def examine(self, examination: Callable[["Setup"], Findings]) -> list[Finding]:
         findings: list[Finding] = []
         try:
             with translated_errors():

@@ -4,85 +4,87 @@ import shlex
 from contextlib import closing
 from datetime import timedelta
 
+from wakebus.base.durations import spell_duration
 from wakebus.base.errors import BadUsage, Refused, Unreachable
-from wakebus.console.doctor.findings import Finding, Findings, Patient
+from wakebus.console.doctor.findings import Finding, Findings, Setup
 from wakebus.db.connection import connect
 from wakebus.db.doorbell import Deaf, Doorbell
 from wakebus.db.schema import latest_version, schema_state
 from wakebus.db.session_role import session_url
-from wakebus.supervisor.text import duration
-from wakebus.supervisor.watch import Database
+from wakebus.supervisor.database import Database
 
 LONG_TRANSACTION = timedelta(minutes=5)
 
 _OPEN_TRANSACTIONS = """
-    SELECT pid, application_name, now() - xact_start FROM pg_stat_activity
+    SELECT pid, application_name, date_part('epoch', now() - xact_start) FROM pg_stat_activity
     WHERE backend_type = 'client backend' AND datname = current_database()
         AND now() - xact_start > %s ORDER BY xact_start LIMIT 10"""
 
 
-def database(patient: Patient) -> Findings:
-    embedded = patient.location.embedded
+def database(setup: Setup) -> Findings:
+    embedded = setup.location.embedded
     try:
-        connection = patient.reachable = connect(patient.location.url, "wakebus doctor")
+        connection = setup.reachable = connect(setup.location.url, "wakebus doctor")
     except (Unreachable, BadUsage) as error:
-        mend = "cw up" if embedded else f"Start its server, or correct `database`: {patient.edit}"
-        yield Finding("error", str(error).partition(" If the bus is not")[0], mend)
+        fix = "cw up" if embedded else f"Start its server, or correct `database`: {setup.edit}"
+        yield Finding("error", str(error).partition(" If the bus is not")[0], fix)
         return
     [(version, fsync)] = connection.execute(
         "SELECT current_setting('server_version'), current_setting('fsync')"
     )
     yield Finding("ok", f"{'embedded ' * embedded}Postgres {version}")
     if fsync == "off":
-        mend = _psql("ALTER SYSTEM SET fsync = on", "SELECT pg_reload_conf()")
-        yield Finding("warning", "fsync is off, so a power cut can lose mail", mend)
+        fix = _psql("ALTER SYSTEM SET fsync = on", "SELECT pg_reload_conf()")
+        yield Finding("warning", "fsync is off, so a power cut can lose mail", fix)
 
 
 def _psql(*statements: str) -> str:
     return 'psql "$(cw db url)" ' + " ".join(f"-c {shlex.quote(one)}" for one in statements)
 
 
-def pooler(patient: Patient) -> Findings:
-    assert patient.connection
+def pooler(setup: Setup) -> Findings:
+    assert setup.connection
     try:
-        with closing(Doorbell(patient.location.listen_url)) as doorbell:
-            doorbell.prove(patient.location.url)
+        with closing(Doorbell(setup.location.listen_url)) as doorbell:
+            doorbell.prove(setup.location.url)
     except (Deaf, Unreachable) as error:
-        yield Finding("error", str(error), f"Set `listen_database`: {patient.edit}")
+        yield Finding("error", str(error), f"Set `listen_database`: {setup.edit}")
     else:
         yield Finding("ok", "notifications reach a listening connection")
 
 
-def schema(patient: Patient) -> Findings:
-    connection = patient.connection
+def schema(setup: Setup) -> Findings:
+    connection = setup.connection
     try:
         state = schema_state(connection)
     except Refused as error:
         yield Finding("error", str(error), "Install the newer wakebus here, then: cw up")
         return
     if state != "current":
-        is_automatic = state == "missing" or patient.location.embedded
+        is_automatic = state == "missing" or setup.location.embedded
         yield Finding("error", f"it is {state}", "cw up" if is_automatic else "cw db migrate")
         return
-    patient.has_schema = True
+    setup.has_schema = True
     if trouble := Database(connection).value("trigger_trouble"):
         yield Finding("error", f"the trigger agent_org_bus is {trouble}", "cw db migrate")
     else:
         yield Finding("ok", f"version {latest_version()}")
     try:
-        session_url(connection, patient.location.listen_url, patient.config.session_database)
+        session_url(connection, setup.location.listen_url, setup.config.session_database)
     except BadUsage as error:
         yield Finding("error", str(error), "cw db migrate")
 
 
-def transactions(patient: Patient) -> Findings:
-    found = patient.connection.execute(_OPEN_TRANSACTIONS, [LONG_TRANSACTION]).fetchall()
+def transactions(setup: Setup) -> Findings:
+    found = setup.connection.execute(_OPEN_TRANSACTIONS, [LONG_TRANSACTION]).fetchall()
     for pid, application, age in found:
         yield Finding(
             "warning",
-            f"pid {pid} ({application or 'unnamed'}) has had one open for {duration(age)}. "
+            f"pid {pid} ({application or 'unnamed'}) has had one open for {spell_duration(age)}. "
             "Old rows cannot be cleared until it ends, so the bus gets slower",
             _psql(f"SELECT pg_terminate_backend({pid})"),
         )
     if not found:
-        yield Finding("ok", f"none has been open for {duration(LONG_TRANSACTION)}")
+        yield Finding(
+            "ok", f"none has been open for {spell_duration(LONG_TRANSACTION.total_seconds())}"
+        )

@@ -1,0 +1,34 @@
+"""Seats whose work is stuck. The rules are in the SQL function troubled_seats."""
+
+from datetime import timedelta
+
+from wakebus.supervisor.context import Context
+from wakebus.supervisor.database import Database
+from wakebus.supervisor.results import DATABASE, TRIGGER, Problem, reclaiming, waking
+
+_SEAT_TROUBLES = {
+    "parked": ("Parked after failing to start", "Fix the cause, then run: cw resume SEAT"),
+    "limit": ("At the wake limit", "If it is in a loop, run: cw stop SEAT"),
+    "stale": ("No heartbeat from the session", "Run: cw stop SEAT && cw resume SEAT"),
+    "unread": ("Mail is stuck unread", "See why with: cw status"),
+    "inactive": ("A request is stuck in a silent session", "Look at its log, or run: cw stop SEAT"),
+}
+
+
+def problems(context: Context, database: Database) -> list[Problem]:
+    limits = context.settings.sweep
+    ages = limits.session_stale_after, limits.unread_after, limits.inactive_after
+    return [_seat_problem(*row) for row in database.rows("troubled_seats", *ages)]
+
+
+def _seat_problem(kind: str, host: str, count: int, seats: list[str], notes: list[str]) -> Problem:
+    what, fix = _SEAT_TROUBLES[kind]
+    more = f" and {count - 3} more" if count > 3 else ""
+    return Problem(
+        f"{kind}:{host}",
+        f"{what}: {', '.join(seats[:3])}{more} on {host}",
+        "\n".join(f"{seat}: {note}" for seat, note in zip(seats, notes, strict=True)),
+        fix,
+        hidden_by=(DATABASE, TRIGGER, waking(host), reclaiming(host)),
+        lingers=timedelta(minutes=1) if kind in ("unread", "stale") else timedelta(0),
+    )

@@ -1,0 +1,41 @@
+"""The supervisor's calls to the database."""
+
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from wakebus.db.calls import call
+from wakebus.db.connection import Connection
+
+
+class Host(NamedTuple):
+    """A row of watched_hosts(). Ages come from the database's clock, as hosts' may disagree."""
+
+    name: str
+    run: int
+    pid: int
+    code: dict[str, Any]
+    sleeps: bool
+    down: bool
+    connected: bool
+    stopped: bool
+    away: bool
+    heartbeat_ago: timedelta
+    awake_for: timedelta
+    last_unclean_run: int | None
+    last_unclean_pid: int | None
+    supervisor_ago: timedelta | None
+    inspection: dict[str, Any] | None
+
+
+class Database:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def rows(self, function: str, *arguments: object) -> list[tuple[Any, ...]]:
+        return call(self.connection, function, arguments)
+
+    def value(self, function: str, *arguments: object) -> Any:
+        return self.rows(function, *arguments)[0][0]
+
+    def hosts(self) -> dict[str, Host]:
+        return {row[0]: Host(*row) for row in self.rows("watched_hosts")}
