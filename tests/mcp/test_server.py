@@ -118,7 +118,7 @@ def test_progress_keeps_a_request_open_and_can_ask_for_a_wake(team, bob):
 
 def test_teammates_are_listed_with_their_roles(bob):
     assert bob("team").splitlines() == [
-        "ann (stopped) Tests things.",
+        "ann (asleep) Tests things.",
         "bob (running) Builds things.",
         "operator (human)",
     ]
