@@ -1,13 +1,17 @@
 """`cw enqueue`, `cw work` and `cw jobs`."""
 
+import codecs
+import io
 import math
+import os
+import sys
 from datetime import timedelta
-from typing import Any, get_args
+from typing import Any, BinaryIO, get_args
 
 import click
 
 from wakebus.base.errors import BadUsage, Refused
-from wakebus.base.text import printable, quoted
+from wakebus.base.text import BODY_LIMIT, checked_body, printable, quoted
 from wakebus.cli.columns import SUMMARY_WIDTH, columns
 from wakebus.cli.options import (
     TAKES_TEXT,
@@ -18,13 +22,38 @@ from wakebus.cli.options import (
     with_bus,
 )
 from wakebus.client.bus import Bus
+from wakebus.client.jobs.queues import ENQUEUE_CHARACTERS, ENQUEUE_LIMIT
 from wakebus.client.jobs.records import JobInfo, JobState, QueueInfo
 
 JOB_ID = click.IntRange(1, 2**63 - 1)
+_BLANK_LINES_LIMIT = 1 << 20  # so that an endless stream of them is refused too
 
 
 def _count(number: int) -> str:
     return f"{number} job{'' if number == 1 else 's'}"
+
+
+def _read_lines(stream: BinaryIO) -> list[str]:
+    """The lines that are not blank. Reads no further than the limits of one enqueue."""
+    bodies: list[str] = []
+    number = characters = blanks = 0
+    while data := stream.readline(BODY_LIMIT + len(codecs.BOM_UTF8 + b"\r\n")):
+        number += 1
+        data = data.removeprefix(codecs.BOM_UTF8) if number == 1 else data
+        line = checked_body(data.removesuffix(b"\n").removesuffix(b"\r"), f"Line {number}")
+        characters += len(line)
+        if line.strip():
+            bodies.append(line)
+        else:
+            blanks += 1
+        if len(bodies) > ENQUEUE_LIMIT or characters > ENQUEUE_CHARACTERS:
+            raise Refused(
+                f"One enqueue takes up to {ENQUEUE_LIMIT:,} jobs and 64 Mi characters, and line "
+                f"{number:,} is past that. Nothing was added. Split the input, as `split -l` does."
+            )
+        if blanks > _BLANK_LINES_LIMIT:
+            raise Refused(f"The input has over {_BLANK_LINES_LIMIT:,} blank lines.")
+    return bodies
 
 
 @click.command(context_settings=TAKES_TEXT)
@@ -41,9 +70,11 @@ def enqueue(bus: Bus, queue: str, text: str, lines: bool, as_json: bool) -> None
       cw enqueue renders scene-12.blend
       ls *.blend | cw enqueue renders - --lines
     """
-    body = body_of(text)
-    each_line = (line.removesuffix("\r") for line in body.split("\n") if line.strip())
-    ids = bus.enqueue(queue, *(each_line if lines else [body]))
+    if lines:
+        stream = sys.stdin.buffer if text == "-" else io.BytesIO(os.fsencode(body_of(text)))
+        ids = bus.enqueue(queue, *_read_lines(stream))
+    else:
+        ids = bus.enqueue(queue, body_of(text))
     if as_json:
         echo_json({"ids": ids} if lines else {"id": ids[0]})
     else:

@@ -35,6 +35,29 @@ def test_lines_become_jobs_and_are_done_in_order(team, crew):
     assert team.cw("work", "q", "--until-empty", "--", "cat").stdout == "ab bc"
 
 
+def test_the_limit_of_1_mib_is_for_each_line_and_not_for_the_input(team, crew):
+    lines = [f"renders/scene-{number:06}.blend" for number in range(50_000)] + ["x" * (1 << 20)]
+    ids = team.json("enqueue", "q", "-", "--lines", input="\ufeff" + "\r\n".join(lines))["ids"]
+    assert team.sql("SELECT id, body FROM wakebus.job ORDER BY id") == list(
+        zip(ids, lines, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("yes", "100,000 jobs"),
+        ("yes ''", "blank lines"),
+        ("echo a; yes | tr -d '\\n'", "Line 2 is over the limit"),
+        ("printf 'a\\n\\n\\377'", "Line 3 is not UTF-8"),
+    ],
+)
+def test_endless_or_bad_lines_are_refused_and_add_nothing(team, crew, source, cause):
+    shell = team.start("sh", "-c", f"({source}) | cw enqueue q - --lines")
+    assert cause in shell.communicate(timeout=PATIENCE)[1]
+    assert (shell.returncode, team.bus.queues()) == (1, [])
+
+
 def test_a_failing_job_is_retried_then_kept_with_its_error_until_retried(team, crew):
     [job_id] = team.bus.enqueue("q", NASTY)
     fail = ("sh", "-c", 'printf "no luck \\033[2J$CW_JOB_ATTEMPT" >&2; exit 7')

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from wakebus.client.jobs.worker import Worker
 
 ENQUEUE_LIMIT = 100_000
-ENQUEUE_BYTES = 64 << 20
+ENQUEUE_CHARACTERS = 64 << 20
 
 
 class Queues:
@@ -32,7 +32,7 @@ class Queues:
             is_alone = connection is None and not self.caller.in_transaction
             body = checked_body(bodies[0])
             return list(self.caller.call("enqueue", queue, body, is_alone, on=connection)[0])
-        if len(bodies) > ENQUEUE_LIMIT or sum(map(len, bodies)) > ENQUEUE_BYTES:
+        if len(bodies) > ENQUEUE_LIMIT or sum(map(len, bodies)) > ENQUEUE_CHARACTERS:
             raise Refused(
                 f"One enqueue takes up to {ENQUEUE_LIMIT:,} jobs and 64 Mi characters. "
                 "Make several, inside `with bus.transaction():` if they belong together."
