@@ -12,7 +12,19 @@ from wakebus.base.errors import BadUsage, Unreachable
 from wakebus.db.connection import Connection, connect, parse_url, translated_errors
 
 # How to reach the server, as opposed to who the owner is.
-_ROUTE = ("host", "hostaddr", "port", "sslmode", "sslrootcert", "sslnegotiation", "options")
+_ROUTE = (
+    *("host", "hostaddr", "port", "options"),
+    *("sslmode", "sslrootcert", "sslnegotiation", "channel_binding"),
+)
+
+# Neon refuses a hashed password, and only at commit, so the role gets the plain one. The server
+# reads it from the table, which keeps it out of the statement log. An error is raised anew because
+# the first one's context quotes the password.
+_CREATE_ROLE = (
+    "DO $$ BEGIN EXECUTE (SELECT format('CREATE ROLE %I LOGIN PASSWORD %L', session_role,"
+    " session_password) FROM wakebus.bus);"
+    " EXCEPTION WHEN OTHERS THEN RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM; END $$;"
+)
 
 
 def _login(connection: Connection) -> tuple[str, str]:
@@ -22,19 +34,29 @@ def _login(connection: Connection) -> tuple[str, str]:
     return role, password
 
 
+def _has_role(connection: Connection, name: str) -> bool:
+    return bool(connection.execute("SELECT FROM pg_roles WHERE rolname = %s", (name,)).rowcount)
+
+
+def _statement_for_administrator(connection: Connection, name: str, password: str) -> str:
+    """It does not show the password."""
+    if _has_role(connection, "neon_superuser"):
+        return _CREATE_ROLE  # Neon's administrators may read every table, which others may not
+    verifier = connection.pgconn.encrypt_password(password.encode(), name.encode()).decode()
+    create = sql.SQL("CREATE ROLE {} LOGIN PASSWORD {};").format(sql.Identifier(name), verifier)
+    return create.as_string(connection)
+
+
 def grant_session_role(connection: Connection) -> str | None:
     """Returns the SQL that an administrator must run, if the owner may not create roles."""
     name, password = _login(connection)
     role = sql.Identifier(name)
-    if not connection.execute("SELECT FROM pg_roles WHERE rolname = %s", (name,)).rowcount:
-        # Hashed here, so that the password reaches no server log.
-        verifier = connection.pgconn.encrypt_password(password.encode(), name.encode())
-        create = sql.SQL("CREATE ROLE {} LOGIN PASSWORD {};").format(role, verifier.decode())
+    if not _has_role(connection, name):
         try:
             with connection.transaction():
-                connection.execute(create)
+                connection.execute(_CREATE_ROLE)
         except psycopg.errors.InsufficientPrivilege:
-            return create.as_string(connection)
+            return _statement_for_administrator(connection, name, password)
 
     [(functions, database)] = connection.execute(
         "SELECT string_agg(oid::regprocedure::text, ', '), current_database() FROM pg_proc"
@@ -52,6 +74,10 @@ def grant_session_role(connection: Connection) -> str | None:
 def _candidates(connection: Connection, owner_url: str) -> Iterator[str]:
     role, password = _login(connection)
     info = connection.info
+    # Supabase's pooler finds the project by a suffix of the login name: ROLE.PROJECT.
+    [(owner,)] = connection.execute("SELECT session_user")
+    if info.user.startswith(f"{owner}."):
+        role += quote(info.user.removeprefix(owner), safe="")
     found: dict[str, Any] = {"host": info.host, "port": info.port} | parse_url(owner_url)
     route = {key: found[key] for key in _ROUTE if key in found}
     routes = [route]
@@ -64,7 +90,7 @@ def _candidates(connection: Connection, owner_url: str) -> Iterator[str]:
 
 
 def session_url(connection: Connection, owner_url: str, configured: str | None) -> str:
-    """A URL for sessions, tried once here so that no session has to find out that it is wrong."""
+    """A URL for sessions, tested here so that a wrong one fails at the start, not in a session."""
     with translated_errors():
         candidates = [configured] if configured else list(_candidates(connection, owner_url))
         role, _ = _login(connection)
