@@ -1,4 +1,4 @@
-"""Keeps the board's keys and the files of its folder alike. The rules are in board_files.sql.
+"""Keeps the board's keys and the files of its folder the same. The rules are in board/files.sql.
 
 It has its own thread and connection, so that a large board or a slow disk delays no wake.
 """
@@ -13,18 +13,18 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from wakebus.base.errors import BadUsage, Refused, WakebusError
-from wakebus.base.text import checked_body, printable
+from wakebus.base.text import printable
 from wakebus.config.settings import Config
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect, translated_errors
 from wakebus.home.location import Location
-from wakebus.listener.board_files.folder import BoardFolder, is_ignored, is_scratch
+from wakebus.listener.board_files.folder import BoardFolder, Unfinished, is_ignored, is_scratch
+from wakebus.listener.board_files.restoring import reset_after_restore
 from wakebus.listener.board_files.watcher import BoardWatcher
 
 log = logging.getLogger(__name__)
 
 _ALL, _STOP = "/all", "/stop"  # no key starts with a slash
-_SETTLE = 0.05  # a file that is younger may be half saved
 _RETRY = 1.0
 
 
@@ -111,28 +111,43 @@ class Mirror:
 
     def _call(self, function: str, *arguments: object) -> list[tuple[Any, ...]]:
         if not self._connection or self._connection.closed:
-            self._connection = connect(self._location.listen_url, "wakebus mirror")
-            self._connection.prepare_threshold = 0
-            with translated_errors():
-                self._connection.execute("SET lock_timeout = '200ms'; SET idle_session_timeout = 0")
+            self._connection = self._connect()
         return call(self._connection, function, arguments)
 
+    def _connect(self) -> Connection:
+        connection = connect(self._location.listen_url, "wakebus mirror")
+        try:
+            with translated_errors():
+                connection.execute("SET lock_timeout = '200ms'; SET idle_session_timeout = 0")
+            connection.prepare_threshold = 0  # only now, as two statements cannot be prepared
+            # On every connection, since the bus may have been restored while this host slept.
+            if reset_after_restore(connection, self.folder, self._location.host):
+                self.look_at_all()
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
     def _find_differences(self) -> None:
-        digests = dict(self._call("mirrored_keys", self._name))
-        differing = digests.keys() | self.folder.names()
-        for key, digest in digests.items():
+        known = self._call("mirrored_keys", self._name)
+        differing = {key for key, _, _ in known}.union(self.folder.names())
+        for key, digest, modified in known:
             with suppress(OSError, Refused):
                 file = digest and self.folder.read(key)
-                if file and hashlib.sha256(file.data).digest() == digest:
+                if (
+                    file
+                    and file.status.st_mtime_ns == modified
+                    and hashlib.sha256(file.data).digest() == digest
+                ):
                     differing.remove(key)
         self._pending = dict.fromkeys(differing) | self._pending
 
     def _sync_or_refuse(self, key: str) -> None:
         try:
-            if self._sync(key):
-                self._refused.pop(key, None)
-            else:
-                self._postponed[key] = time.monotonic() + _SETTLE
+            self._sync(key)
+            self._refused.pop(key, None)
+        except Unfinished as unfinished:
+            self._postponed[key] = time.monotonic() + unfinished.pause
         except (Refused, OSError) as error:
             why = f"{error.strerror}." if isinstance(error, OSError) else str(error)
             if self._refused.get(key) != why and not is_scratch(key):
@@ -141,21 +156,17 @@ class Mirror:
                 self._untold.append(printable(f"{name}: {why}"))
                 log.warning("board: %s", self._untold[-1])
 
-    def _sync(self, key: str) -> bool:
-        """False if the file is being written, and needs another look."""
-        file, text = self.folder.read(key), None
-        if file:
-            if 0 <= time.time() - file.status.st_mtime < _SETTLE:
-                return False
-            text = checked_body(file.data, "It").removeprefix("\ufeff").replace("\r\n", "\n")
+    def _sync(self, key: str) -> None:
+        file = self.folder.read(key, only_finished=True)
+        text = file.text if file else None
+        modified = file.status.st_mtime_ns if file else None
         author = f"file@{self._location.host}"
         for version, value in self._call(
-            "sync_file", self._name, author, key, text, not is_scratch(key)
+            "sync_file", self._name, author, key, text, modified, not is_scratch(key)
         ):
-            if value != text and not self.folder.replace(key, file, value):
-                return False
-            self._call("record_file", self._name, key, version)
-        return True
+            if value != text:
+                modified = self.folder.replace(key, file, value)
+            self._call("record_file", self._name, key, version, modified)
 
     def _tell_operator(self) -> None:
         more = len(self._untold) - 10

@@ -1,4 +1,4 @@
-"""Hears of changes in the board's folder, on a thread of its own."""
+"""Watches for changes in the board's folder, on a thread of its own."""
 
 import logging
 import threading
@@ -9,8 +9,8 @@ from wakebus.listener.board_files.folder import BoardFolder
 
 log = logging.getLogger(__name__)
 
-# The system pushes the events, but watchfiles looks at them once a step and reports them after a
-# quiet one. So a save takes one to two steps, and a shorter step costs CPU all night.
+# watchfiles checks for the system's events once a step, and returns them after a step with none.
+# So a save is noticed after one to two steps. A shorter step would use more CPU while idle.
 _STEP_MS = 90
 _LONGEST_BURST_MS = 100
 _RETRY = 5

@@ -1,8 +1,18 @@
 """Backup, restore and pruning."""
 
+import json
+import zipfile
+from pathlib import Path
+
 import pytest
 
 from tests.harness.team import Team
+from wakebus.db import schema
+from wakebus.db.backup import restore
+
+# Made by release 0.1.0 while its bus ran, with a session at work. It must never be regenerated.
+RELEASED = Path(__file__).with_name("released") / "schema-4.zip"
+RELEASED_TOKEN = "cwt_1_26212b0f1b5a40099bdd00792092ba42"  # the tester's
 
 BODY = "tab\there\\N\n\\.\nline é 🙂"
 
@@ -34,7 +44,8 @@ def test_a_backup_of_the_embedded_bus_restores_into_an_older_postgres(team, shor
     assert backup.stat().st_mode & 0o077 == 0
 
     team.write(["ann", "bob"], host="box")
-    team.cw("db", "restore", backup)
+    with team.connection() as connection:
+        restore(connection, backup, replace=False, keep_tokens=True)
     team.up()
     for mail, events in before:
         restored, restored_events = team.bus.show(mail.id)
@@ -46,6 +57,86 @@ def test_a_backup_of_the_embedded_bus_restores_into_an_older_postgres(team, shor
     assert [mail["body"] for mail in team.json("inbox", env={"CW_TOKEN": token})] == [BODY]
     assert team.json("board", "get", "plan")["value"] == BODY
     assert team.cw("work", "renders", "--max-jobs", "1", "--", "cat").stdout.startswith(BODY)
+
+
+def test_a_backup_of_the_first_release_restores_whole_and_its_work_goes_on(team):
+    seats = {name: team.puppet() for name in ("lead", "builder")} | {"ceo": {"human": True}}
+    seats["tester"] = team.puppet(watch=["build/result"])
+    team.write(seats, host="box", board="board")
+    with team.connection() as connection:
+        restore(connection, RELEASED, replace=False, keep_tokens=True)
+        assert schema.schema_state(connection) == "current"
+
+    with zipfile.ZipFile(RELEASED) as archive:
+        tables = json.loads(archive.read("wakebus-backup.json"))["tables"]
+        saved = {table: archive.read(table).count(b"\n") for table in tables}
+    found = {table: team.sql(f"SELECT count(*) FROM wakebus.{table}")[0][0] for table in tables}
+    assert found == saved | {"board_file": 0}  # what each folder held then says nothing of now
+
+    assert team.bus.show(1)[0].body == "Plan it.\ttab \\N é 🙂\n\\.\n"
+    assert team.bus.wait(1).body == "Planned."
+    assert team.bus.handoff("lead", team.bus.show(1)[0].body, key="plan-once").repeated
+    assert [team.bus.show(request)[0].state for request in (9, 18)] == ["failed", "cancelled"]
+    usage = team.sql(
+        "SELECT seat, input_tokens, output_tokens, running FROM wakebus.session ORDER BY id"
+    )
+    assert usage == [
+        ("lead", 1200, 340, False),
+        ("builder", 0, 0, False),
+        ("builder", 56000, 7800, False),
+    ]
+    assert [it.value for it in team.bus.board.history("plan")] == ["final\n", "draft"]
+    assert [it.key for it in team.bus.board.list()] == ["build/result", "notes.md", "plan"]
+    assert [(job.body, job.state) for job in team.bus.jobs("renders")] == [
+        ("fails", "failed"),
+        ("scene-12", "ready"),
+    ]
+    assert "Ship on Friday?" in team.cw("inbox", "--as", "ceo").stdout
+    assert "Test it." in team.cw("inbox", "--peek", env={"CW_TOKEN": RELEASED_TOKEN}).stdout
+    assert team.state("tester") == "paused"
+
+    team.up()
+    builder = team.booted("builder")
+    assert "Build it." in [mail.body for mail in builder.bus.inbox()]
+    assert builder.bus.board.get("build/result").promised_by == ["builder"]
+    assert builder.bus.board.set("build/result", "green").watchers == 1
+    builder.bus.reply(21, "Built.")
+    assert team.bus.wait(21).body == "Built."
+
+
+def test_a_restore_revives_no_token(team, cluster, short_tmp):
+    def works(bus, token):
+        return bus.cw("inbox", env={"CW_TOKEN": token}, status=None).returncode == 0
+
+    team.up(["ann", "bob"])
+    kept, revoked, retired = map(team.bus.control.create_token, ["ann", "ann", "bob"])
+    team.cw("db", "backup", "bus.zip")
+    team.cw("token", "revoke", revoked.split("_")[1])
+    team.up(["ann"])
+    team.cw("down")
+    with team.connection() as connection:
+        restore(connection, team.project / "bus.zip", replace=True, keep_tokens=True)
+    assert [works(team, token) for token in (kept, revoked, retired)] == [True, False, False]
+    team.cw("db", "restore", "bus.zip", "--replace")
+    assert [works(team, token) for token in (kept, revoked, retired)] == [True, False, False]
+
+    with cluster.database() as url, Team(short_tmp / "elsewhere", url) as other:
+        other.write(["ann", "bob"])
+        other.cw("db", "restore", team.project / "bus.zip")
+        assert not any(works(other, token) for token in (kept, revoked, retired))
+        assert "revoked the tokens of ann, bob" in other.bus.inbox()[0].body
+
+
+def test_ids_that_were_given_out_since_the_backup_are_not_used_again(team):
+    team.up(["bob"])
+    team.cw("db", "backup", "bus.zip")
+    lost = team.bus.handoff("bob", "after the backup")
+    earlier = team.booted("bob")
+    team.cw("down")
+    team.cw("db", "restore", "bus.zip", "--replace")
+    team.up()
+    assert team.bus.handoff("bob", "after the restore").id > lost.id
+    assert team.booted("bob").session > earlier.session
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Hosted Postgres: a real server, made to behave as Neon and Supabase's pooler are documented to."""
+"""Hosted Postgres: a real server, made to behave as Neon and Supabase document."""
 
 import socket
 import struct

@@ -85,6 +85,120 @@ def test_if_file_and_key_both_changed_neither_text_is_lost(team, folder):
     assert "both changed" in team.bus.inbox()[0].body
 
 
+def test_a_file_is_one_write_when_it_is_closed(team, folder):
+    team.bus.board.promise("plan")
+    with (folder / "plan").open("w") as output:
+        for part in ("", "half", " and the rest\n"):
+            print(part, end="", file=output, flush=True)
+            catch_up(team, folder)
+            entry = team.bus.board.get("plan")
+            assert (entry.value, entry.error, entry.promised_by) == ("first\n", None, ["operator"])
+    becomes(team, "plan", "half and the rest\n")
+    assert team.bus.board.get("plan").promised_by == []
+    assert mail_for_bob(team) == 2
+
+
+def test_a_file_that_is_being_written_is_not_replaced(team, folder):
+    with (folder / "plan").open("a") as output:
+        team.bus.board.set("plan", "from the bus")
+        catch_up(team, folder)
+        output.write("appended\n")
+    holds(folder / "plan", "from the bus")
+    holds(folder / "plan.conflict", "first\nappended\n")
+
+
+@pytest.mark.parametrize(("key", "value"), [("plan", "first\n"), ("fresh", None)])
+def test_a_file_left_empty_is_an_error_each_time_and_the_key_keeps_its_value(
+    team, folder, key, value
+):
+    def errors():
+        return [it.value for it in team.bus.board.history(f"{key}.error")]
+
+    team.bus.board.promise(key)
+    (folder / key).write_text("")
+    assert "left empty" in eventually(errors)[0]
+    team.kill_listener()
+    team.up()
+    catch_up(team, folder)
+    entry = team.bus.board.get(key)
+    assert (entry.value, entry.promised_by, len(errors())) == (value, [], 1)
+
+    (folder / key).write_text("")
+    eventually(lambda: len(errors()) == 2)
+    (folder / key).write_text("first\n")
+    eventually(lambda: team.bus.board.get(key).error is None)
+    assert team.bus.board.get(key).value == "first\n"
+
+    (folder / key).write_text("")
+    eventually(lambda: team.bus.board.get(key).error)
+    team.bus.board.set(key, "from the bus")
+    holds(folder / key, "from the bus")
+    team.bus.board.set(key, "")
+    holds(folder / key, "")
+    catch_up(team, folder)
+    assert team.bus.board.get(key).error is None
+
+
+def test_the_same_result_again_keeps_a_promise(team, folder):
+    team.bus.board.promise("plan")
+    (folder / "plan").chmod(0o600)
+    catch_up(team, folder)
+    assert team.bus.board.get("plan").promised_by == ["operator"]
+    (folder / "plan").write_text("first\n")
+    eventually(lambda: team.bus.board.get("plan").version == 2)
+    assert team.bus.board.get("plan").promised_by == []
+
+
+def test_a_save_from_a_stale_editor_counts_and_the_operator_hears_what_it_undid(team, folder):
+    def save_after(written, saved):
+        team.bus.board.set("plan", written)
+        holds(folder / "plan", written)
+        (folder / "plan").write_text(saved)
+        becomes(team, "plan", saved)
+        return [mail.body for mail in team.bus.inbox()]
+
+    [alert] = save_after("first\ntheirs\n", "first\nmine\n")
+    assert "undid what operator wrote in version 2" in alert
+    assert team.bus.board.history("plan")[1].value == "first\ntheirs\n"
+    [alert] = save_after("first\n", "first\nmine\nmore\n")
+    assert "version 4" in alert
+    assert save_after("first\nmine\nmore\ntheirs\n", "first\ntheirs\n") == []
+
+
+def test_a_save_that_waits_for_a_transaction_holds_up_no_other_file(team, folder):
+    with team.bus.transaction():
+        team.bus.board.set("plan", "from the bus")
+        (folder / "plan").write_text("from the editor")
+        catch_up(team, folder)
+    holds(folder / "plan.conflict", "from the editor")
+
+
+def test_a_restore_is_not_undone_by_the_folder(team, folder):
+    team.bus.board.set("same", "throughout")
+    team.cw("db", "backup", "bus.zip")
+    newer = {"plan": "second", "notes/new": "since the backup"}
+    for key, value in newer.items():
+        team.bus.board.set(key, value)
+        holds(folder / key, value)
+    holds(folder / "same", "throughout")
+    team.cw("down")
+    team.cw("db", "restore", "bus.zip", "--replace")
+    team.up()
+    holds(folder / "plan", "first\n")
+    catch_up(team, folder)
+    versions = {item.key: item.version for item in team.bus.board.list() if item.key != "marker"}
+    assert versions == {"plan": 1, "same": 1}
+    [aside] = folder.glob(".before-restore-*")
+    files = [path for path in aside.rglob("*") if path.is_file()]
+    assert {str(path.relative_to(aside)): path.read_text() for path in files} == newer
+    assert str(aside) in team.bus.inbox()[0].body
+
+    team.kill_listener()
+    (aside / "plan").rename(folder / "plan")
+    team.up()
+    becomes(team, "plan", "second")
+
+
 def test_a_deleted_key_loses_its_file_and_a_deleted_file_comes_back(team, folder):
     (folder / "plan").unlink()
     holds(folder / "plan", "first\n")

@@ -43,6 +43,29 @@ def test_of_eight_writers_that_expect_one_version_one_wins(team):
         assert [version for version in pool.map(write, range(8)) if version] == [1]
 
 
+def test_an_open_transaction_holds_up_no_other_key(team):
+    team.bus.board.set("build/old", "0")
+    with Bus.connect(team.url) as other, team.bus.transaction():
+        team.bus.board.set("build/linux", "green")
+        for key in ("build/other", "build/old", "build/linux.log", "build/mac/arm", "build.md"):
+            assert other.board.set(key, "red").key == key
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("a", "A/b/c"), ("a/b/c", "a/b"), ("a/b", "A/B"), ("a/" * 40 + "b", "a")]
+)
+def test_of_two_clashing_keys_written_at_once_the_second_is_refused(team, first, second):
+    waiting = "SELECT 1 FROM pg_locks WHERE pid = %s AND NOT granted"
+    with Bus.connect(team.url) as other, ThreadPoolExecutor(1) as pool:
+        backend = other.caller.connection.info.backend_pid
+        with team.bus.transaction():
+            team.bus.board.set(first, "x")
+            attempt = pool.submit(other.board.set, second, "y")
+            eventually(lambda: team.sql(waiting, backend))
+        with pytest.raises(Refused, match="clashes"):
+            attempt.result()
+
+
 @pytest.mark.parametrize(
     "key", ["", "../up", "/root", "a/../b", ".git", "a b", "é", "k" * 201, "PLAN", "plan/x"]
 )

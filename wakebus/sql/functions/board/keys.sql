@@ -9,7 +9,7 @@ CREATE TYPE board_entry AS (
 
 CREATE TYPE board_receipt AS (key text, version bigint, watchers integer);
 
--- A key is also a path in the mirror, and no part of it can be `..` or a hidden file.
+-- A key is also a path in the mirror, so no part of it can be `..` or a hidden file.
 CREATE FUNCTION check_key(p_key text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF p_key IS NULL OR length(p_key) > 200 AND left(p_key, 216) !~ '^.{1,200}\.(error|conflict)$'
@@ -21,14 +21,14 @@ BEGIN
     END IF;
 END $$;
 
--- One lock covers a key, its error, and every key that its file could clash with.
+-- One lock covers KEY, KEY.error and KEY.conflict, since a write of one can change the others.
 CREATE FUNCTION lock_key(p_key text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO board_lock VALUES (lower(substring(p_key FROM '^[^./]+') COLLATE "C"))
+    INSERT INTO board_lock VALUES (lower(regexp_replace(p_key, '(\.(error|conflict))+$', '') COLLATE "C"))
     ON CONFLICT (name) DO UPDATE SET name = excluded.name WHERE false;
 END $$;
 
--- Any host may mirror the board, on a file system that may ignore case.
+-- Refuses a key that could not be a file beside the others, even where file names ignore case.
 CREATE FUNCTION check_key_fits(p_key text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     folded text := lower(p_key COLLATE "C");
@@ -47,6 +47,24 @@ BEGIN
         PERFORM refuse('The key %s clashes with the key %s: they could not both be files. '
                        'Choose another name.', p_key, other);
     END IF;
+END $$;
+
+-- Like check_key_fits, but first waits for any open transaction that is adding a clashing key.
+--
+-- Each part of the path gives twelve decimal places of a number, and the key's span is every number
+-- that begins so. The span of `a` thus holds that of `a/b`, while `a/b` and `a/c` do not overlap.
+-- An insert waits for the transaction that inserted an overlapping span, even one deleted since.
+CREATE FUNCTION check_new_key(p_key text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    digits text := (
+        SELECT string_agg(right(lpad(hashtextextended(part, 0)::text, 20, '0'), 12), '' ORDER BY n)
+        FROM unnest((string_to_array(lower(p_key COLLATE "C"), '/'))[:20]) WITH ORDINALITY AS p (part, n));
+    low numeric := ('0.' || digits)::numeric;
+    own numrange := numrange(low, low + ('1e-' || length(digits))::numeric);
+BEGIN
+    INSERT INTO board_path_lock VALUES (own) ON CONFLICT DO NOTHING;
+    DELETE FROM board_path_lock WHERE span && own;
+    PERFORM check_key_fits(p_key);
 END $$;
 
 CREATE FUNCTION latest_version(p_key text) RETURNS board_version LANGUAGE plpgsql STABLE AS $$
@@ -110,7 +128,7 @@ BEGIN
         END IF;
     END IF;
 
-    -- These rows skip the trigger, which would cost more than the insert itself.
+    -- These rows skip the mail trigger, which would cost more than the insert, so we ring here.
     WITH watchers AS MATERIALIZED (
         SELECT name, host FROM seat WHERE name = ANY (ARRAY(
             SELECT seat FROM board_watch WHERE key = ANY (ARRAY[p_key, failed_key])))
@@ -150,12 +168,12 @@ BEGIN
     ELSIF old.value IS NULL AND p_value IS NULL THEN
         PERFORM refuse('The key %s has no value to delete. See: cw board list', p_key);
     ELSIF old.value IS NULL THEN
-        PERFORM check_key_fits(p_key);
+        PERFORM check_new_key(p_key);
     END IF;
     RETURN write_key(p_key, p_value, who.seat, who.seat, who.human);
 END $$;
 
--- Also the receipt for the reader's mail about the key and its error.
+-- Also marks read the reader's mail about the key and its error.
 CREATE FUNCTION board_get(p_credential text, p_key text) RETURNS board_entry
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
@@ -164,7 +182,8 @@ DECLARE
     told bigint[] := ARRAY(
         SELECT id FROM agent_org_handoff
         WHERE unread AND board_key IN (p_key, p_key || '.error')
-            AND (recipient = who.seat) IS TRUE);  -- so written, it cannot tempt a scan of the inbox
+            -- IS TRUE keeps the planner from using the inbox index, which is slow here.
+            AND (recipient = who.seat) IS TRUE);
 BEGIN
     PERFORM check_key(p_key);
     IF told <> '{}' THEN
