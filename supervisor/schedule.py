@@ -32,7 +32,9 @@ class Check:
 
 
 def is_due(check: Check, last: Checked | None, now: datetime) -> bool:
-    if last is None or last.at > now:  # A clock that was set back must not pause the checks.
+    if last is None or last.is_outdated:
+        return True
+    if last.at > now:  # A clock that was set back must not pause the checks.
         return True
     period = check.every if last.status == "ok" else min(check.every, check.again_after)
     return now - last.at >= period * (1 - EARLY_FRACTION)

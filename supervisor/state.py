@@ -56,6 +56,8 @@ class Checked(Struct):
     unknowns: int = 0
     # The problems that it last found. Each keeps its incident open.
     standing: tuple[Problem, ...] = ()
+    # What it looked at has changed since, so it is due at once.
+    is_outdated: bool = False
 
 
 class Silence(Struct):

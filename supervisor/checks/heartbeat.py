@@ -17,7 +17,7 @@ from wakebus.supervisor.checks import canaries
 from wakebus.supervisor.checks.listener_process import inspect
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database, Host
-from wakebus.supervisor.results import DATABASE, Problem, Result, utc_now
+from wakebus.supervisor.results import DATABASE, SWEEP, Problem, Result, utc_now
 from wakebus.supervisor.state import Silence, Span, State, decode
 from wakebus.supervisor.store import Store
 
@@ -79,7 +79,10 @@ def _beat(context: Context, database: Database, began: datetime, resident: bool)
         if shared:
             _take_over(state, decode(shared))
         state.standing_by_for = None if leader == me else leader
-        state.hosts = [host.name for host in hosts.values() if not host.down]
+        up = [host.name for host in hosts.values() if not host.down]
+        if set(state.hosts) - set(up) and SWEEP in state.checks:
+            state.checks[SWEEP].is_outdated = True  # It closes a retired host's incidents.
+        state.hosts = up
     share_silence(context.store, database)
     database.rows("expect_canaries", me, Jsonb(_expected_canaries(context.settings.canaries)))
 

@@ -12,7 +12,7 @@ from wakebus.supervisor.github_issues.tracker import Draft, Marker, Tracker
 from wakebus.supervisor.results import Problem, Result
 from wakebus.supervisor.text import moment
 
-WORKFLOW = "wakebus-published_heartbeat.yml"
+WORKFLOW = "wakebus-beacon.yml"
 NOT_INSTALLED = f"{WORKFLOW} is not installed"
 MAX_AGE = timedelta(minutes=35)
 MUST_RUN_WITHIN = timedelta(hours=24)

@@ -77,6 +77,25 @@ def test_a_long_open_transaction_is_named_with_its_pid(team, monkeypatch):
         assert f"pg_terminate_backend({forgotten.info.backend_pid})" in finding.fix
 
 
+def test_billing_warnings_go_by_what_sessions_get_and_not_by_this_shell(team):
+    folder = team.folder / "bin"
+    folder.mkdir()
+    (folder / "claude").write_text("#!/bin/sh\necho 99.0.0\n")
+    (folder / "claude").chmod(0o755)
+    team.env["PATH"] += f":{folder}"
+    key = {"ANTHROPIC_API_KEY": "sk-ant-made-up"}
+    team.write({"bob": {"engine": "claude"}})
+    team.cw("up", "--no-monitor", env=key)
+    assert "ANTHROPIC_API_KEY is set" in faults(team)["engines"][0][0]
+
+    team.write({"bob": {"engine": "claude", "env": {"ANTHROPIC_API_KEY": ""}}})
+    assert "engines" in faults(team)
+
+    team.cw("down")
+    team.up({"bob": {"engine": "claude"}})
+    assert "engines" not in faults(team, env=key)
+
+
 def test_github_access_and_the_gate_are_checked(team):
     team.write([], supervisor={"github": {"repo": REPO}})
     for argv in (["git", "init", "-q"], [BIN / "rfcgate", "init", "--protect", "/src/"]):

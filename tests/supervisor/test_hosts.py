@@ -67,6 +67,16 @@ def test_a_silence_or_a_stop_on_another_host_is_honoured(alpha, beta):
     assert alpha.cycle(0, ack="100ms") == []
 
 
+def test_a_seat_that_was_moved_is_reported_until_its_new_host_declares_it(alpha, beta):
+    alpha.seats["builder"] = alpha.team.puppet()
+    alpha.only().up(), beta.only().up()
+    alpha.team.cw("move", "builder", "beta")
+    assert alpha.cycle(1) == ["Moved to a host that has not declared it: builder on beta"]
+    beta.seats["builder"] = beta.team.puppet()
+    beta.up()
+    assert alpha.cycle(0) == []
+
+
 def test_a_standby_that_dies_is_missed(alpha, beta):
     alpha.only().up().cycle(0)
     standby = beta.up().team.start("cw", "monitor")

@@ -26,6 +26,7 @@ EXAMINATIONS = [
     of_database.database,
     of_database.pooler,
     of_database.schema,
+    of_database.notify_queue,
     of_database.transactions,
     of_host.listeners,
     of_host.supervisor,

@@ -1,14 +1,14 @@
-"""A connection that listens. A notification only says where to look: the tables are the truth."""
+"""A connection that listens. A notification only says which rows to read, and is not trusted."""
 
 import os
 import select
 import time
 from contextlib import closing
 
-from psycopg import sql
+from psycopg import errors, sql
 
-from wakebus.base.errors import BadUsage
-from wakebus.db.connection import connect, translated_errors
+from wakebus.base.errors import BadUsage, Unreachable
+from wakebus.db.connection import connect, translate, translated_errors
 
 CHANNEL = "agent_org_bus"
 PROOF_TIMEOUT = 4
@@ -16,6 +16,10 @@ PROOF_TIMEOUT = 4
 
 class Deaf(BadUsage):
     """LISTEN was accepted, but notifications do not arrive."""
+
+
+class CannotNotify(Unreachable):
+    """The server's NOTIFY queue is full, so whether notifications arrive cannot be tested."""
 
 
 class Doorbell:
@@ -39,10 +43,13 @@ class Doorbell:
             raise
 
     def prove(self, sender_url: str) -> None:
-        """Sends a nonce from a second connection. One to oneself passes behind a pooler too."""
+        """Sends a nonce from a second connection: one from this one would pass any pooler."""
         nonce = f"probe {os.urandom(8).hex()}"
         with closing(connect(sender_url)) as sender, translated_errors():
-            sender.execute("SELECT pg_notify(%s, %s)", (self.channel, nonce))
+            try:
+                sender.execute("SELECT pg_notify(%s, %s)", (self.channel, nonce))
+            except errors.ProgramLimitExceeded as error:
+                raise CannotNotify(str(translate(error))) from None
         deadline = time.monotonic() + PROOF_TIMEOUT
         while nonce not in self._heard:
             if not self._poller.poll(max(deadline - time.monotonic(), 0) * 1000):

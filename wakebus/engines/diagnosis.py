@@ -6,7 +6,7 @@ import secrets
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from wakebus import Bus
@@ -24,12 +24,14 @@ class Finding(NamedTuple):
     fix: str | None = None
 
 
-def diagnose(name: str, seat: Seat, round_trip: bool = False) -> list[Finding]:
-    """Judged by this process's environment. A round trip needs `cw up`, and spends tokens."""
+def diagnose(
+    name: str, seat: Seat, round_trip: bool = False, *, inherited: Mapping[str, str] = os.environ
+) -> list[Finding]:
+    """`inherited` is the environment that sessions get. A round trip needs `cw up`, and is paid."""
     if seat.engine is None:
         return []
     engine = load(seat.engine)
-    environment = os.environ | seat.env
+    environment = {**inherited, **seat.env}
     program = _check_program(engine, environment)
     findings = [program, *_check_billing(engine, environment)]
     if round_trip and program.level != "error":
@@ -72,7 +74,8 @@ def _check_billing(engine: type[Engine], environment: dict[str, str]) -> Iterato
         if environment.get(key):
             yield Finding(
                 "warning",
-                f"{key} is set, so {engine.program} bills that key in place of a subscription",
+                f"{key} is set for its sessions, so {engine.program} bills that key "
+                "in place of a subscription",
                 f'To use the subscription, give the seat `env: {{{key}: ""}}` and run: cw up',
             )
 

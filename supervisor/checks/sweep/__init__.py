@@ -13,7 +13,7 @@ def sweep(context: Context) -> Result:
     with context.database() as database:
         known_hosts = hosts.settled(database, context.store.read())
         return Result.of(
-            *postgres.problems(context, database),
+            *postgres.problems(database),
             *hosts.problems(context, known_hosts),
             *seats.problems(context, database),
             *beacons.problems(context, database, known_hosts.get(context.location.host)),

@@ -22,6 +22,7 @@ def problems(context: Context, hosts: Mapping[str, Host]) -> list[Problem]:
         return [Problem(waking("*"), "No listener has ever run", fix="Run: cw up", is_outage=True)]
     found: list[Problem] = []
     with context.store.edit() as state:
+        state.exits_seen = {name: run for name, run in state.exits_seen.items() if name in hosts}
         for host in hosts.values():
             exit_seen = state.exits_seen.get(host.name, 0)
             if not host.down:
@@ -59,6 +60,8 @@ def judge_host(host: Host, limits: Sweep, exit_seen: int) -> Iterator[Problem]:
     causes = DATABASE, waking(host.name)
 
     if why := _why_not_listening(host, limits):
+        if not host.connected:
+            restart += f"\nIf the host is gone for good, run: cw host retire {host.name}"
         yield Problem(
             waking(host.name),
             f"{listener} {why}",

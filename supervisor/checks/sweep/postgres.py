@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from wakebus.supervisor.context import Context
+from wakebus.supervisor.checks.notify_queue import find_backlog
 from wakebus.supervisor.database import Database
-from wakebus.supervisor.results import DATABASE, TRIGGER, Problem
+from wakebus.supervisor.results import DATABASE, SENDING, TRIGGER, Problem
 
 
-def problems(context: Context, database: Database) -> Iterator[Problem]:
+def problems(database: Database) -> Iterator[Problem]:
     if trouble := database.value("trigger_trouble"):
         yield Problem(
             TRIGGER,
@@ -16,4 +16,13 @@ def problems(context: Context, database: Database) -> Iterator[Problem]:
             "Run: cw db migrate",
             hidden_by=(DATABASE,),
             is_outage=True,
+        )
+    if backlog := find_backlog(database):
+        yield Problem(
+            SENDING,
+            backlog.headline,
+            backlog.cause,
+            f"Close that client. In psql: {backlog.statement}",
+            hidden_by=(DATABASE,),
+            is_outage=backlog.is_full,
         )

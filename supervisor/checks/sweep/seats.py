@@ -8,6 +8,10 @@ from wakebus.supervisor.results import DATABASE, TRIGGER, Problem, reclaiming, w
 
 _SEAT_TROUBLES = {
     "parked": ("Parked after failing to start", "Fix the cause, then run: cw resume SEAT"),
+    "undeclared": (
+        "Moved to a host that has not declared it",
+        "Add it to wakebus.yaml on that host and run `cw up` there, or run: cw move SEAT HOST",
+    ),
     "limit": ("At the wake limit", "If it is in a loop, run: cw stop SEAT"),
     "stale": ("No heartbeat from the session", "Run: cw stop SEAT && cw resume SEAT"),
     "unread": ("Mail is stuck unread", "See why with: cw status"),

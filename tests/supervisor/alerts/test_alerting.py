@@ -116,7 +116,9 @@ def test_notify_gets_the_same_environment_from_the_listener_and_from_cw_alert(wa
     team.cw("alert", env={"WHEN": "later"})
     from_listener, from_alert = (set(page.splitlines()) for page in watched.pages())
     assert "WHEN=at cw up" in from_alert
-    assert from_alert == from_listener
+    # The listener runs it as a session, so that it can read the mail.
+    identity = {"CW_SEAT", "CW_TOKEN", "CW_SESSION", "CW_DATABASE_URL"}
+    assert {line.partition("=")[0] for line in from_alert ^ from_listener} == identity
 
 
 def test_the_test_alert_tries_every_channel(watched):

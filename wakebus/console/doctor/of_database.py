@@ -6,11 +6,12 @@ from datetime import timedelta
 
 from wakebus.base.durations import spell_duration
 from wakebus.base.errors import BadUsage, Refused, Unreachable
-from wakebus.console.doctor.findings import Finding, Findings, Setup
+from wakebus.console.doctor.findings import Finding, Findings, Level, Setup, Skipped
 from wakebus.db.connection import connect
-from wakebus.db.doorbell import Deaf, Doorbell
+from wakebus.db.doorbell import CannotNotify, Deaf, Doorbell
 from wakebus.db.schema import latest_version, schema_state
 from wakebus.db.session_role import session_url
+from wakebus.supervisor.checks.notify_queue import find_backlog
 from wakebus.supervisor.database import Database
 
 LONG_TRANSACTION = timedelta(minutes=5)
@@ -42,13 +43,27 @@ def _psql(*statements: str) -> str:
     return 'psql "$(cw db url)" ' + " ".join(f"-c {shlex.quote(one)}" for one in statements)
 
 
+def notify_queue(setup: Setup) -> Findings:
+    if not setup.has_schema:
+        raise Skipped("it needs the database and its schema")
+    if backlog := find_backlog(Database(setup.connection)):
+        level: Level = "error" if backlog.is_full else "warning"
+        yield Finding(level, f"{backlog.headline}. {backlog.cause}", _psql(backlog.statement))
+    else:
+        yield Finding("ok", "the NOTIFY queue has room")
+
+
 def pooler(setup: Setup) -> Findings:
     assert setup.connection
+    fix = f"Set `listen_database`: {setup.edit}"
     try:
-        with closing(Doorbell(setup.location.listen_url)) as doorbell:
+        doorbell = Doorbell(setup.location.listen_url, application="wakebus doctor")
+        with closing(doorbell):
             doorbell.prove(setup.location.url)
+    except CannotNotify as error:
+        raise Skipped(f"no notification can be sent. {error}") from None
     except (Deaf, Unreachable) as error:
-        yield Finding("error", str(error), f"Set `listen_database`: {setup.edit}")
+        yield Finding("error", str(error), fix)
     else:
         yield Finding("ok", "notifications reach a listening connection")
 

@@ -8,10 +8,14 @@ from wakebus.base.errors import BadUsage
 from wakebus.console.doctor.findings import Finding, Findings, Level, Setup, Skipped
 from wakebus.console.health import supervisor_absence
 from wakebus.engines import diagnosis
-from wakebus.home.location import record_path
+from wakebus.home.location import Location, applied_config, applied_copy
 from wakebus.host import lifecycle
+from wakebus.host.environment import seat_environment
+from wakebus.supervisor.alerts import channels_of
+from wakebus.supervisor.alerts.inbox import Inbox
 from wakebus.supervisor.checks.listener_process import inspect
 from wakebus.supervisor.checks.sweep.hosts import judge_host
+from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database
 from wakebus.supervisor.overview import overview
 from wakebus.supervisor.results import utc_now
@@ -25,8 +29,8 @@ def config(setup: Setup) -> Findings:
         warnings.append(str(error))
     for warning in warnings:
         yield Finding("error", warning.removeprefix("Warning: "), setup.edit)
-    applied = record_path(path)
-    if applied.exists() and applied.stat().st_mtime < path.stat().st_mtime:
+    applied = applied_copy(path)
+    if Location.applied(path) and applied.exists() and applied.read_bytes() != path.read_bytes():
         yield Finding("warning", f"{path} has been edited since it was applied", "cw up")
     elif not warnings:
         yield Finding("ok", str(path))
@@ -69,18 +73,22 @@ def supervisor(setup: Setup) -> Findings:
 
 
 def engines(setup: Setup) -> Findings:
-    alike: set[Any] = set()
-    for name, seat in setup.config.seats.items():
+    """Goes by what sessions really get: the applied settings, and the listener's environment."""
+    is_up = Location.applied(setup.location.config_path)
+    applied = applied_config(setup.location.config_path)[0].seats if is_up else {}
+    examined: set[Any] = set()
+    for name, seat in (setup.config.seats | applied).items():
         kind = seat.engine, *seat.env.items()
-        if seat.engine and (setup.round_trip or kind not in alike):
-            alike.add(kind)
-            yield from (Finding(*it) for it in diagnosis.diagnose(name, seat, setup.round_trip))
+        if seat.engine and (setup.round_trip or kind not in examined):
+            examined.add(kind)
+            environment = seat_environment(setup.location, seat)
+            found = diagnosis.diagnose(name, seat, setup.round_trip, inherited=environment)
+            yield from (Finding(*it) for it in found)
 
 
 def alerts(setup: Setup) -> Findings:
     if not (github := setup.config.supervisor.github):
-        operator = setup.config.seats.get("operator")
-        if not (operator and operator.notify):
+        if all(isinstance(it, Inbox) for it in channels_of(Context(setup.config, setup.location))):
             fix = f"Set `supervisor.github`, or `notify` for the operator: {setup.edit}"
             yield Finding("warning", "An incident would reach only the operator's inbox", fix)
         return

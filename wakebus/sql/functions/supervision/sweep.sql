@@ -39,6 +39,18 @@ CREATE FUNCTION trigger_trouble() RETURNS text LANGUAGE sql SET search_path FROM
     FROM pg_trigger WHERE tgrelid = 'agent_org_handoff'::regclass AND tgname = 'agent_org_bus'
 $$;
 
+-- The queue is shared by all databases of the server, so its holder may be in another one.
+CREATE FUNCTION notify_backlog()
+RETURNS TABLE (used double precision, pid integer, application text, is_stalled boolean)
+LANGUAGE sql SET search_path FROM CURRENT AS $$
+    SELECT used, holder.* FROM pg_notification_queue_usage() AS used LEFT JOIN (
+        SELECT pid, application_name, wait_event IS NOT DISTINCT FROM 'ClientWrite' AS is_stalled
+        FROM pg_stat_activity
+        WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
+            AND (wait_event = 'ClientWrite' OR xact_start IS NOT NULL)
+        ORDER BY is_stalled DESC, xact_start, backend_start LIMIT 1) AS holder ON true
+$$;
+
 -- A seat's trouble, fit for an issue. A failure that a session reported may quote mail.
 CREATE FUNCTION publishable_trouble(s seat) RETURNS text LANGUAGE sql AS $$
     SELECT CASE WHEN s.hidden OR s.trouble IS NULL OR failure IS NULL THEN s.trouble
@@ -69,6 +81,12 @@ LANGUAGE sql SET search_path FROM CURRENT SET jit = off AS $$
     ), found (kind, host, seat, note) AS (
         SELECT 'parked', host, name, publishable_trouble(seat) FROM watched WHERE parked
         UNION ALL
+        -- Not from `watched`, since a mistyped host has no row.
+        SELECT 'undeclared', s.host, s.name, 'it cannot be woken until that host lists it'
+        FROM seat s LEFT JOIN host h ON h.name = s.host
+        WHERE s.host IS NOT NULL AND h.down IS NOT TRUE
+            AND NOT (s.wakeable OR s.human OR s.hidden OR s.retired OR s.paused)
+        UNION ALL
         SELECT 'limit', host, name, (at_limit).reason FROM watched
         WHERE (at_limit).cause = 'last limit'
         UNION ALL
@@ -78,7 +96,8 @@ LANGUAGE sql SET search_path FROM CURRENT SET jit = off AS $$
             AND greatest((session).heartbeat_at, awake_since) < heartbeat_at - p_stale
         UNION ALL
         SELECT 'unread', host, name, 'cw show ' || u.id FROM watched JOIN unread u ON recipient = name
-        WHERE NOT human AND NOT parked AND (at_limit).cause IS DISTINCT FROM 'last limit'
+        WHERE NOT human AND (seat).wakeable AND NOT parked
+            AND (at_limit).cause IS DISTINCT FROM 'last limit'
             AND greatest(u.since, awake_since, (session).started_at) < now - p_unread
         UNION ALL
         SELECT 'inactive', host, name, 'cw show ' || o.id FROM watched JOIN owed o ON recipient = name
