@@ -39,6 +39,10 @@ class Bus(RuleBasedStateMachine):
         self.unread = dict.fromkeys(SEATS, 0)  # waking mail that the model knows of
         self.is_woken = dict.fromkeys(SEATS, False)  # a wake is outstanding
         self.wakes = {seat: [] for seat in SEATS}
+        self.idle = set()  # live, and between turns
+        self.has_read = set()  # the live session has read waking mail
+        self.tries = dict.fromkeys(SEATS, 0)
+        self.backing_off = set()
 
     def teardown(self):
         try:
@@ -51,6 +55,8 @@ class Bus(RuleBasedStateMachine):
 
     def listen(self):
         for _ in range(2):
+            # The cap holds back only boots: an idle session that is nudged may make one too many.
+            places = CAP - len(self.working())
             for verb, seat, _, token, *_ in self.call(
                 "wake_seats", "host", self.run, " ".join(SEATS)
             ):
@@ -58,9 +64,16 @@ class Bus(RuleBasedStateMachine):
                 if verb != "retry":
                     assert seat not in self.paused
                     assert (verb == "boot") == (seat not in self.tokens)
+                    if verb == "boot":
+                        assert seat not in self.backing_off
+                        places -= 1
+                        assert places >= 0
                     self.tokens.setdefault(seat, token)
                     self.note_wake(seat)
             self.call("tick_seats", "host", self.run, " ".join(SEATS))
+
+    def working(self):
+        return [seat for seat in self.tokens if seat not in self.idle or self.is_woken[seat]]
 
     def note_wake(self, seat):
         self.wakes[seat].append(self.now)
@@ -93,6 +106,10 @@ class Bus(RuleBasedStateMachine):
                 sum(kind in ("request", "answer", "board") for _, kind, *_ in page)
                 == self.unread[seat]
             )
+            if self.unread[seat]:
+                self.has_read.add(seat)
+            if self.unread[seat] or self.is_woken[seat]:
+                self.idle.discard(seat)
             self.unread[seat], self.is_woken[seat] = 0, False
             for mail_id, kind, sender, *_ in page:
                 if kind == "request":
@@ -103,45 +120,77 @@ class Bus(RuleBasedStateMachine):
 
     @rule(seat=seats)
     def end_turn(self, seat):
-        if seat in self.tokens and self.call("end_turn", self.tokens[seat])[0][0]:
+        if seat not in self.tokens:
+            return
+        if self.call("end_turn", self.tokens[seat])[0][0]:
             self.note_wake(seat)
-        # It works on, so that the model need not follow idle sessions.
-        self.connection.execute("UPDATE wakebus.session SET busy = NULL")
+            self.idle.discard(seat)
+        else:
+            self.idle.add(seat)
+        if seat in self.has_read:
+            self.tries[seat] = 0
+        self.listen()
 
     @rule(seat=seats, status=st.sampled_from([0, 1]))
     def end_session(self, seat, status):
         if token := self.tokens.pop(seat, None):
             self.call("end_session", int(token.split("_")[1]), status)
+            if seat not in self.has_read and self.unread[seat]:
+                self.back_off(seat)
+            else:
+                self.tries[seat] = 0
             self.is_woken[seat] = False
-            self.connection.execute("UPDATE wakebus.seat SET retry_at = NULL")  # skips the backoff
+            self.idle.discard(seat)
+            self.has_read.discard(seat)
             self.listen()
+
+    def back_off(self, seat):
+        """Checks the delay, and then stretches it so that only `let_time_pass` ends it."""
+        delay = (1, 2, 5, 10, 20, 40, 80, 160, 320, 640, 1280, 1800)[min(self.tries[seat], 11)]
+        [(seconds,)] = self.connection.execute(
+            "SELECT extract(epoch FROM retry_at - (SELECT max(ended_at) FROM wakebus.session))"
+            " FROM wakebus.seat WHERE name = %s",
+            [seat],
+        )
+        assert delay <= seconds < 2 * delay
+        self.connection.execute(
+            "UPDATE wakebus.seat SET retry_at = now() + interval '1 day' WHERE name = %s", [seat]
+        )
+        self.tries[seat] += 1
+        self.backing_off.add(seat)
 
     @rule(seat=seats)
     def pause_or_resume(self, seat):
         self.call("resume_seats" if seat in self.paused else "pause_seats", None, seat)
         self.paused ^= {seat}
+        if seat not in self.paused:
+            self.tries[seat] = 0
+            self.backing_off.discard(seat)
         self.listen()
 
     @rule(seconds=st.sampled_from([70, 410, 1030, 3700]))
     def let_time_pass(self, seconds):
         self.now += seconds
+        self.backing_off.clear()
+        self.connection.execute("UPDATE wakebus.seat SET retry_at = now() WHERE tries > 0")
         self.connection.execute(
             "UPDATE wakebus.wake SET at = at - make_interval(secs => %s)", [seconds]
         )
         self.listen()
 
     @invariant()
-    def no_window_and_no_cap_is_exceeded(self):
-        assert len(self.tokens) <= CAP
+    def no_window_is_exceeded(self):
         for seat in SEATS:
             assert all(self.count(seat, window) <= allowed for window, allowed in WINDOWS.items())
 
     @invariant()
     def waking_mail_has_a_wake_or_a_reason(self):
         for seat in SEATS:
-            is_crowded_out = seat not in self.tokens and len(self.tokens) == CAP
+            cannot_boot = seat not in self.tokens and (
+                len(self.working()) >= CAP or seat in self.backing_off
+            )
             is_deferred = (
-                seat in self.paused or is_crowded_out or not self.has_room_in_its_windows(seat)
+                seat in self.paused or cannot_boot or not self.has_room_in_its_windows(seat)
             )
             assert not self.unread[seat] or self.is_woken[seat] or is_deferred
 
