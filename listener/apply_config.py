@@ -14,6 +14,7 @@ def _interval(duration: timedelta) -> str:
 
 def _row(name: str, seat: Seat, config: Config) -> dict[str, object]:
     limits = sorted(config.wake_limit if seat.wake_limit is None else seat.wake_limit)
+    send_limit = seat.send_limit or config.send_limit
     return {
         "name": name,
         "human": seat.human,
@@ -27,8 +28,25 @@ def _row(name: str, seat: Seat, config: Config) -> dict[str, object]:
         "limit_counts": [limit.count for limit in limits],
         "limit_windows": [_interval(limit.window) for limit in limits],
         "max_depth": config.max_depth,
+        "most_messages": send_limit.messages,
+        "most_bytes": send_limit.bytes,
         "watch": seat.watch,
     }
+
+
+def _budgets(config: Config) -> list[dict[str, str]]:
+    """The bus's own have an empty seat."""
+    scopes = [("", config.budget), *((n, s.budget) for n, s in config.seats.items() if s.budget)]
+    return [
+        {
+            "seat": seat,
+            "unit": budget.amount.unit,
+            "amount": str(budget.amount.value),
+            "span": _interval(budget.window),
+        }
+        for seat, budgets in scopes
+        for budget in budgets
+    ]
 
 
 def _differing(old: Config | Seat, new: Config | Seat) -> list[str]:
@@ -45,7 +63,9 @@ def declare(database: Connections, host: str, old: Config | None, new: Config) -
         for name, seat in new.seats.items()
     )
     declared = new.max_sessions, new.sleeps, f"[{rows}]", json.dumps(usual)
-    retired = database.call("declare_seats", host, *declared)
+    with database.connection.transaction():
+        retired = database.call("declare_seats", host, *declared)
+        database.call("declare_budgets", host, json.dumps(_budgets(new)))
     changes = [f"retired the seat {name}" for (name,) in retired]
     if old:
         changes += [f"changed {setting}" for setting in _differing(old, new)]

@@ -164,6 +164,6 @@ def test_a_moved_seat_frees_its_place_under_the_cap(team):
     team.bus.handoff("ann", "please")
     team.booted("ann")
     assert "session cap" in team.reply(team.bus.handoff("bob", "please").id, "ack")
-    team.cw("move", "ann", "elsewhere")
+    team.cw("move", "ann", "elsewhere", "--new-host")
     team.booted("bob")
     assert "No listener is running on elsewhere" in team.bus.handoff("ann", "more").note

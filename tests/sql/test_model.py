@@ -29,6 +29,7 @@ class Bus(RuleBasedStateMachine):
         declared = {
             **{"human": False, "wakeable": True, "nudgeable": True, "role": ""},
             **{"fresh_when_done": False, "remind_after": "1 day", "nudge_again": "1 day"},
+            **{"most_messages": 999, "most_bytes": 999_999},
             **{"limit_counts": [*WINDOWS.values()], "limit_windows": [*map(str, WINDOWS)]},
         }
         rows = [{"name": name, "max_depth": 999, "watch": ["key"]} for name in SEATS]
@@ -43,6 +44,8 @@ class Bus(RuleBasedStateMachine):
         self.has_read = set()  # the live session has read waking mail
         self.tries = dict.fromkeys(SEATS, 0)
         self.backing_off = set()
+        self.in_hand = {seat: set() for seat in SEATS}  # answers and writes read in this turn
+        self.crashed_on = set()
 
     def teardown(self):
         try:
@@ -112,6 +115,8 @@ class Bus(RuleBasedStateMachine):
                 self.idle.discard(seat)
             self.unread[seat], self.is_woken[seat] = 0, False
             for mail_id, kind, sender, *_ in page:
+                if kind in ("answer", "board"):
+                    self.in_hand[seat].add(mail_id)
                 if kind == "request":
                     self.call("reply", token, mail_id, "answer")
                     if sender in SEATS:
@@ -122,6 +127,7 @@ class Bus(RuleBasedStateMachine):
     def end_turn(self, seat):
         if seat not in self.tokens:
             return
+        self.in_hand[seat].clear()
         if self.call("end_turn", self.tokens[seat])[0][0]:
             self.note_wake(seat)
             self.idle.discard(seat)
@@ -139,6 +145,10 @@ class Bus(RuleBasedStateMachine):
                 self.back_off(seat)
             else:
                 self.tries[seat] = 0
+            if status:
+                self.unread[seat] += len(self.in_hand[seat] - self.crashed_on)
+                self.crashed_on |= self.in_hand[seat]
+            self.in_hand[seat].clear()
             self.is_woken[seat] = False
             self.idle.discard(seat)
             self.has_read.discard(seat)

@@ -20,8 +20,15 @@ def parse_duration(text: str) -> timedelta:
 
 
 def spell_duration(seconds: float) -> str:
-    """In the largest unit that leaves a readable number."""
-    for unit in ("d", "h", "m", "s"):
-        if seconds >= 2 * _SECONDS[unit]:
-            return f"{seconds / _SECONDS[unit]:.0f}{unit}"
-    return f"{seconds * 1000:.0f}ms"
+    """Exact where that is short, as for a setting. Otherwise rounded to a readable number."""
+    ms = round(seconds * 1000)
+    sizes = {unit: round(_SECONDS[unit] * 1000) for unit in "dhms"}
+    large = [unit for unit, size in sizes.items() if ms >= 2 * size]
+    exact = [
+        unit
+        for unit, size in sizes.items()
+        if ms % size == 0 and 0 < ms // size < 200 and (unit != "d" or unit in large)
+    ]
+    for unit in exact or large:
+        return f"{(ms + sizes[unit] // 2) // sizes[unit]}{unit}"
+    return f"{ms}ms"

@@ -27,3 +27,7 @@ class Unreachable(WakebusError):
     """Something that is needed does not answer. Trying again may help."""
 
     exit_status = 4
+
+    def __init__(self, cause: object, advice: str = "") -> None:
+        super().__init__(f"{cause} {advice}".rstrip())
+        self.cause = str(cause)

@@ -1,4 +1,4 @@
-"""Users' text, on its way in and out. It is data, and stays so."""
+"""Checking users' text on its way in, and making it safe to show on its way out."""
 
 import re
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ BODY_LIMIT = 1 << 20
 
 # Control characters but tab and newline, line separators, and marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Letters and symbols that count as printable, and show nothing.
+_BLANK = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 
 
 def checked_body(body: str | bytes, what: str = "The body") -> str:
@@ -34,6 +36,13 @@ def read_body(stream: BinaryIO, what: str = "The body") -> str:
 def printable(text: str) -> str:
     """Spells out whatever could drive a terminal."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def unmistakable(text: str) -> str:
+    """One line, with every character spelled out that is invisible or is not a plain space."""
+    shown = "".join(c if c.isprintable() and c not in _BLANK else ascii(c)[1:-1] for c in text)
+    # A long run of spaces could push what follows out of sight.
+    return re.sub(" {41,}", lambda run: f" [{len(run[0])} spaces] ", shown)
 
 
 def quoted(text: str) -> str:

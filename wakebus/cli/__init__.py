@@ -42,6 +42,12 @@ COMMANDS = {
         "sent": ("history:sent", "List the mail that you sent."),
         "cancel": ("mail:cancel", "Cancel a request and those that it led to."),
     },
+    "Govern": {
+        "budget": ("budget:budget", "Show what has been spent, or add to a budget."),
+        "approvals": ("approvals:approvals", "List the tool calls that wait for permission."),
+        "approve": ("approvals:approve", "Allow a tool call."),
+        "deny": ("approvals:deny", "Refuse a tool call."),
+    },
     "Shared work": {
         "board": ("board:board", "Write, read and watch shared keys."),
         "enqueue": ("jobs:enqueue", "Put a job on a queue."),

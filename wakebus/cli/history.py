@@ -14,6 +14,7 @@ from wakebus.client.history import search
 
 KINDS = (
     "request decision report announcement answer progress ack reminder failure timer alert board"
+    " approval"
 )
 STATES = ["open", "held", "answered", "failed", "cancelled"]
 LONGEST_SEARCH = 200

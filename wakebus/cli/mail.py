@@ -15,6 +15,7 @@ from wakebus.cli.options import (
     duration_option,
     echo_json,
     json_option,
+    parse_amount,
     with_bus,
 )
 from wakebus.client.bus import PAGE_LIMIT, Bus
@@ -61,6 +62,12 @@ def _echo_answer(get_answer: Callable[[], Mail], result: dict[str, Any], as_json
 @duration_option("--remind-after", "Send its one reminder after this long.")
 @click.option("--for", "cause", type=MAIL_ID, metavar="ID", help="The request that this serves.")
 @click.option("--produces", metavar="KEY", help="A key of the board that SEAT is to write.")
+@click.option(
+    "--budget",
+    type=parse_amount,
+    metavar="AMOUNT",
+    help="The most that it may cost with all that it leads to, like 5usd or 2000000tokens.",
+)
 @key_option
 @json_option
 @with_bus

@@ -6,10 +6,12 @@ import re
 import sys
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 import click
 
+from wakebus.base.amounts import Amount
 from wakebus.base.durations import parse_duration
 from wakebus.base.errors import BadUsage
 from wakebus.base.text import read_body
@@ -29,6 +31,15 @@ def duration_option(name: str, help: str) -> Callable[[Callable[..., Any]], Call
     return click.option(name, type=parse, metavar="DURATION", help=help)
 
 
+def parse_amount(text: str) -> Amount:
+    try:
+        return Amount.parse(text)
+    except ValueError as error:
+        # In a shell, $20 is a variable, and arrives as 0.
+        hint = " In a shell, put single quotes around a $." * text.replace(".", "").isdigit()
+        raise ValueError(f"{error}.{hint}") from None
+
+
 def body_of(text: str) -> str:
     """The argument, or standard input for `-`."""
     if text == "-":
@@ -38,14 +49,19 @@ def body_of(text: str) -> str:
     return text
 
 
+def connect_as(seat: str | None) -> Bus:
+    """As that human seat, or the one that `cw --as` named."""
+    named = seat or click.get_current_context().find_root().params.get("as_seat")
+    return Bus.connect(as_seat=named)
+
+
 def with_bus(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --as, and passes a connected Bus as the first argument."""
 
     @click.option("--as", "as_seat", metavar="SEAT", help="Act as this human seat.")
     @functools.wraps(command)
     def connected(as_seat: str | None, **arguments: Any) -> None:
-        as_seat = as_seat or click.get_current_context().find_root().params.get("as_seat")
-        with Bus.connect(as_seat=as_seat) as bus:
+        with connect_as(as_seat) as bus:
             command(bus, **arguments)
 
     return connected
@@ -59,6 +75,8 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if isinstance(value, Decimal):
+        return float(value)
     return value.isoformat() if isinstance(value, datetime) else value
 
 

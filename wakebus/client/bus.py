@@ -8,14 +8,17 @@ from typing import Any, Literal, Self
 
 import psycopg
 
+from wakebus.base.amounts import Amount
 from wakebus.base.errors import Refused, Unreachable
 from wakebus.base.text import checked_body
+from wakebus.client.approvals import Approvals
 from wakebus.client.board import Board
 from wakebus.client.caller import Caller
 from wakebus.client.control import Control
 from wakebus.client.jobs.queues import Queues
 from wakebus.client.records import Event, ListenerInfo, Mail, Sent, Teammate
 from wakebus.client.session import Session
+from wakebus.client.spending import Spending, as_amount
 from wakebus.db.connection import Connection, translated_errors
 from wakebus.home.location import database_urls
 
@@ -36,6 +39,8 @@ class Bus(Queues):
         self.session = Session(caller)
         self.control = Control(caller)
         self.board = Board(caller)
+        self.spending = Spending(caller)
+        self.approvals = Approvals(caller)
 
     @classmethod
     def connect(
@@ -86,19 +91,21 @@ class Bus(Queues):
         remind_after: Duration | None = None,
         cause: int | None = None,
         produces: str | None = None,
+        budget: Amount | str | None = None,
         connection: psycopg.Connection[Any] | None = None,
     ) -> Sent:
         """Sends mail to one seat.
 
         A second send with the same `key` returns the first. `cause` is the request that this one
         serves, by default what the seat read last. `produces` is a key of the board, which then
-        counts as promised by the recipient. With `connection`, the send is part of that
-        connection's transaction.
+        counts as promised by the recipient. `budget`, such as "5usd", limits the request with all
+        that it leads to. With `connection`, the send is part of that connection's transaction.
         """
         is_alone = connection is None and not self.caller.in_transaction
         options = key, as_timedelta(deadline), as_timedelta(remind_after), cause, produces
+        limit = () if budget is None else as_amount(budget)
         # Each argument costs time, and most sends have none of these.
-        given = options if any(option is not None for option in options) else ()
+        given = (*options, *limit) if limit or any(option is not None for option in options) else ()
         [row] = self.caller.call(
             "send", to, checked_body(body), kind, is_alone, *given, on=connection
         )

@@ -2,6 +2,7 @@
 
 import os
 import select
+import threading
 from typing import Any
 
 import psycopg
@@ -12,7 +13,7 @@ from wakebus.base.text import suggestion
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, UnknownSeat, connect
 
-SCHEMA_VERSION = 7
+SCHEMA_VERSION = 9
 
 
 def _session_above(processes: list[list[Any]]) -> int | None:
@@ -28,6 +29,7 @@ class Caller:
         self.listen_url = listen_url
         self.in_transaction = False
         self.credential = token or f"as:{human or 'operator'}"
+        self._in_use = threading.RLock()
         self._connection = connect(url)
         try:
             self._identify(human)
@@ -79,7 +81,10 @@ class Caller:
     ) -> list[tuple[Any, ...]]:
         """Calls a function whose first argument is the caller's credential."""
         try:
-            return call(on or self.connection, function, (self.credential, *arguments))
+            if on:
+                return call(on, function, (self.credential, *arguments))
+            with self._in_use:
+                return call(self.connection, function, (self.credential, *arguments))
         except UnknownSeat as error:
             raise Refused(f"{error} {self._nearest_seats(error.name)}".strip()) from None
 
@@ -91,6 +96,12 @@ class Caller:
         # On a new connection, since the refusal has aborted any transaction on ours.
         with connect(self.url) as connection:
             return suggestion(name, (row[0] for row in call(connection, "team", [credential])))
+
+    def release_connection(self) -> None:
+        """Closes the connection until the next call, unless another thread is using it."""
+        if not self.in_transaction and self._in_use.acquire(blocking=False):
+            self._connection.close()
+            self._in_use.release()
 
     def close(self) -> None:
         self._connection.close()

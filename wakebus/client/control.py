@@ -37,8 +37,13 @@ class Control:
     def reset(self, seat: str) -> None:
         self._caller.call("reset_seat", seat)
 
-    def move(self, seat: str, host: str) -> None:
-        self._caller.call("move_seat", seat, host)
+    def move(self, seat: str, host: str, *, new_host: bool = False) -> None:
+        """Refused for a host that has never run a listener, unless `new_host` is set."""
+        self._caller.call("move_seat", seat, host, new_host)
+
+    def retire_host(self, host: str) -> list[str]:
+        """Forgets a host that is gone for good. Returns the seats that were retired with it."""
+        return list(self._caller.value("retire_host", host))
 
     def release(self, request: int | None = None) -> list[int]:
         return list(self._caller.value("release_held", request))

@@ -28,6 +28,7 @@ def wait_for_answer(
     """
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     give_up_at = 0.0
+    caller.release_connection()  # so that a wait holds only the one that it listens on
     while True:
         try:
             with closing(Doorbell(caller.listen_url)) as doorbell:

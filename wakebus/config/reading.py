@@ -8,6 +8,7 @@ import dataclasses
 import os
 import re
 from datetime import timedelta
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from types import UnionType
@@ -70,7 +71,8 @@ class _Reader:
         if origin in (UnionType, Union):
             return self.read(node, arguments[0], where)
         if origin is tuple:
-            return tuple(self.read(item, arguments[0], where) for item in self.items(node, where))
+            items = self.items(node, where, is_words=arguments[0] in (str, Path))
+            return tuple(self.read(item, arguments[0], where) for item in items)
         if origin is dict:
             return {
                 name: self.read(value, arguments[1], f"{where}.{name}")
@@ -98,6 +100,10 @@ class _Reader:
             if not re.fullmatch(r"[0-9]{1,9}", text):
                 raise ValueError(f"write a whole number of up to 9 digits, not {text[:40]!r}")
             return int(text)
+        if kind is Decimal:
+            if not re.fullmatch(r"\$?([0-9]{1,6}(\.[0-9]{1,12})?|\.[0-9]{1,12})", text):
+                raise ValueError(f"write a number of 0 or more, like 2.50, not {text[:40]!r}")
+            return Decimal(text.removeprefix("$"))
         if kind is timedelta:
             return parse_duration(text)
         if kind is Path:
@@ -108,10 +114,12 @@ class _Reader:
             return text
         return kind.parse(text)
 
-    def items(self, node: yaml.Node, where: str) -> list[yaml.Node]:
+    def items(self, node: yaml.Node, where: str, *, is_words: bool) -> list[yaml.Node]:
+        """One value stands for a list of one, unless it looks like a command or several words."""
         if isinstance(node, yaml.SequenceNode):
             return list(node.value)
-        if not isinstance(node, yaml.ScalarNode) or re.search(r"[^\s/]\s+[^\s/]|\s/\D", node.value):
+        several = r"[^\s/]\s+[^\s/]|\s/\D" if is_words else r"/.*/"
+        if not isinstance(node, yaml.ScalarNode) or re.search(several, node.value):
             self.fail(node, where, "write a list with commas, like [first, second]")
         return [node]
 

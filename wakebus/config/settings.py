@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from wakebus.base.durations import parse_duration
+from wakebus.config.spending import Budget, Price, SendLimit
 from wakebus.config.supervisor import Supervisor
 
 # Each is a module of wakebus/engines/programs.
@@ -68,6 +69,10 @@ class Seat:
     remind_after: timedelta | None = None
     wake_limit: tuple[WakeLimit, ...] | None = None
     watch: tuple[str, ...] = ()
+    send_limit: SendLimit | None = None
+    budget: tuple[Budget, ...] = ()
+    max_turn: timedelta | None = None
+    approvals: bool = True
 
     def __post_init__(self) -> None:
         kinds = [kind for kind in ("human", "engine", "command") if getattr(self, kind)]
@@ -80,6 +85,7 @@ class Seat:
             "notify": "human",
             "args": "engine",
             "fresh_when_done": "engine",
+            "max_turn": "engine",
             "nudge": "command",
             "tmux": "command",
         }.items():
@@ -87,6 +93,15 @@ class Seat:
                 raise ValueError(f"{setting} is for a seat with `{kind}`. Take it out")
         if self.human and self.wake_limit is not None:
             raise ValueError("wake_limit is for agents: no page to a person waits. Take it out")
+        for setting in ("budget", "send_limit"):
+            if self.human and getattr(self, setting):
+                raise ValueError(f"{setting} is for agents. Take it out")
+        if not (self.approvals or self.engine):
+            raise ValueError("approvals is for a seat with `engine`. Take it out")
+        if self.budget and self.engine == "zulu":
+            raise ValueError(
+                "budget: zulu reports no usage, so limit it with max_turn or wake_limit"
+            )
         if self.nudge and self.tmux:
             raise ValueError("nudge and tmux do the same job. Keep one")
         for name in self.env:
@@ -96,7 +111,7 @@ class Seat:
             _check_watched(key)
         if len(self.role) > 500:
             raise ValueError("role is over the limit of 500 characters. Shorten it")
-        _check_positive(self, "remind_after")
+        _check_positive(self, "remind_after", "max_turn")
 
 
 @dataclass(frozen=True)
@@ -109,6 +124,10 @@ class Config:
     remind_after: timedelta = timedelta(minutes=5)
     nudge_again: timedelta = timedelta(minutes=2)
     wake_limit: tuple[WakeLimit, ...] = (WakeLimit.parse("20/1m"), WakeLimit.parse("120/1h"))
+    send_limit: SendLimit = field(default_factory=SendLimit)
+    budget: tuple[Budget, ...] = (Budget.parse("100usd/24h"),)
+    max_turn: timedelta = timedelta(hours=2)
+    prices: dict[str, Price] = field(default_factory=dict)
     max_sessions: int = 16
     max_depth: int = 20
     sleeps: bool = False
@@ -120,7 +139,9 @@ class Config:
         check_name(self.name, "the bus's name")
         if self.host is not None:
             check_name(self.host, "a host's name")
-        _check_positive(self, "remind_after", "nudge_again", "max_sessions", "max_depth")
+        _check_positive(
+            self, "remind_after", "nudge_again", "max_sessions", "max_depth", "max_turn"
+        )
         for setting in ("database", "listen_database", "session_database"):
             url = getattr(self, setting)
             if url is not None and not re.match(r"postgres(ql)?://|\w+\s*=", url):

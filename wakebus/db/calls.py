@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.rows import tuple_row
 
 from wakebus.base.errors import Refused
@@ -24,7 +25,14 @@ def call(
     try:
         # Taken out while in use, so that threads never share one.
         cursor = idle.pop(statement, None) or psycopg.Cursor(connection, row_factory=tuple_row)
-        rows = cursor.execute(statement, arguments).fetchall()
+        try:
+            rows = cursor.execute(statement, arguments).fetchall()
+        except psycopg.errors.ProgramLimitExceeded:
+            if connection.info.transaction_status != TransactionStatus.IDLE:
+                raise
+            # A full NOTIFY queue stays full after its slow reader has gone, until this is asked.
+            connection.execute("SELECT pg_notification_queue_usage()")
+            rows = cursor.execute(statement, arguments).fetchall()
     except psycopg.Error as error:
         raise translate(error) from None
     except UnicodeEncodeError:

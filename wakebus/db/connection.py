@@ -32,6 +32,18 @@ class NotInstalled(Unreachable):
     """The database answers, but does not hold this release's bus."""
 
 
+class DiskFull(Unreachable):
+    pass
+
+
+class AtServerLimit(Unreachable):
+    """Such as a full NOTIFY queue."""
+
+
+class Locked(Unreachable):
+    """Another transaction holds a lock that this needs."""
+
+
 class Connection(psycopg.Connection[TupleRow]):
     """Gives up on a frozen server, which no keepalive would notice."""
 
@@ -82,7 +94,7 @@ def connect(url: str, application: str = "wakebus") -> Connection:
     except psycopg.OperationalError as error:
         cause = re.sub(r"^connection (failed|is bad): ", "", str(error).split("\n")[0])
         raise Unreachable(
-            f"The database is unreachable ({cause}). If the bus is not running, run: cw up"
+            f"The database is unreachable ({cause}).", "If the bus is not running, run: cw up"
         ) from None
 
 
@@ -108,6 +120,18 @@ def translate(error: psycopg.Error) -> Exception:
         return NotInstalled(
             f"The database does not hold this release's bus ({message}). "
             "Run `cw up`, or on a shared database: cw db migrate"
+        )
+    if isinstance(error, psycopg.errors.DiskFull):
+        return DiskFull(
+            f"The database's disk is full ({message}).",
+            "Free some space, or delete a seat's flood with: cw db prune --flood SEAT",
+        )
+    if isinstance(error, psycopg.errors.ProgramLimitExceeded):
+        return AtServerLimit(f"The database is at one of its limits ({message}).", "Run: cw doctor")
+    if isinstance(error, psycopg.errors.LockNotAvailable | psycopg.errors.DeadlockDetected):
+        return Locked(
+            f"Another transaction holds a lock that this needs ({message}).",
+            "Try again when it has ended.",
         )
     if isinstance(error, psycopg.OperationalError | psycopg.InterfaceError) or state == "25006":
         return Unreachable(f"The database is unreachable or cannot work ({message}).")

@@ -5,11 +5,14 @@ function's one current text, and replace all functions on every migration.
 """
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
+
+from packaging.version import Version
 
 from wakebus.base.code_version import code_version
 from wakebus.base.errors import Refused
@@ -19,9 +22,12 @@ from wakebus.db.session_role import grant_session_role
 _FOLDER = Path(__file__).parents[1] / "sql"
 _MIGRATION_LOCK = 1464000000
 
+# What the markers in functions' headers stand for. sql/functions/_shared.sql explains them.
+_MARKER = re.compile(r"/\* caller: (anyone|listener|supervisor|owner|trigger)(, full scans)? \*/")
 # A plan made while a table was small must still use its index when the table is large.
-_PLANNER = """SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
-              SET enable_bitmapscan = off SET jit = off"""
+_INDEXES_ONLY = (
+    "SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off"
+)
 
 _TRIGGERS = """
     SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
@@ -34,10 +40,6 @@ _TYPES = """
     SELECT 'DROP TYPE ' || string_agg(oid::regclass::text, ', ')
     FROM pg_class WHERE relnamespace = 'wakebus'::regnamespace AND relkind = 'c'
     HAVING count(*) > 0"""
-_ENTRY_POINTS = f"""
-    SELECT format('ALTER ROUTINE %s {_PLANNER}', oid::regprocedure)
-    FROM pg_proc WHERE pronamespace = 'wakebus'::regnamespace AND prorettype <> 'trigger'::regtype
-        AND cardinality(proconfig) = 1"""
 
 
 def _migrations() -> dict[int, Path]:
@@ -48,16 +50,21 @@ def latest_version() -> int:
     return max(_migrations())
 
 
+def _settings_for(marker: re.Match[str]) -> str:
+    caller, may_scan = marker.groups()
+    settings = ["SECURITY DEFINER"] * (caller == "anyone") + ["SET search_path FROM CURRENT"]
+    if caller != "trigger":
+        settings += ["SET jit = off"] + [_INDEXES_ONLY] * (not may_scan)
+    return " ".join(settings)
+
+
 def _functions() -> list[str]:
-    return [path.read_text("utf-8") for path in sorted((_FOLDER / "functions").rglob("*.sql"))]
+    paths = sorted((_FOLDER / "functions").rglob("*.sql"))
+    return [_MARKER.sub(_settings_for, path.read_text("utf-8")) for path in paths]
 
 
 def _digest() -> str:
     return hashlib.sha256("".join(_functions()).encode()).hexdigest()
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(part) for part in release.split(".") if part.isdigit()]
 
 
 def schema_state(connection: Connection) -> Literal["missing", "outdated", "current"]:
@@ -69,7 +76,7 @@ def schema_state(connection: Connection) -> Literal["missing", "outdated", "curr
         [(found, digest, release)] = connection.execute(
             "SELECT version, functions_digest, release FROM wakebus.bus"
         )
-    if found > latest_version() or _numbers(release) > _numbers(version("wakebus")):
+    if found > latest_version() or Version(release) > Version(version("wakebus")):
         raise Refused(
             f"A newer release of wakebus ({release}, schema {found}) has migrated this database, "
             f"and this is {version('wakebus')} (schema {latest_version()}). Upgrade wakebus here."
@@ -130,7 +137,6 @@ def upgrade(connection: Connection, found_version: int) -> None:
     change_tables(connection, found_version, latest_version())
     for text in _functions():
         connection.execute(text.encode())
-    _run_generated(connection, _ENTRY_POINTS)
     connection.execute("REVOKE ALL ON ALL ROUTINES IN SCHEMA wakebus FROM PUBLIC")
     connection.execute(
         "UPDATE bus SET version = %s, functions_digest = %s, release = %s",
@@ -139,7 +145,7 @@ def upgrade(connection: Connection, found_version: int) -> None:
 
 
 def hosts_on_other_code(connection: Connection) -> list[str]:
-    """Reads tables only, since the functions may be what needs mending."""
+    """Reads tables only, since the functions may be what is broken."""
     if schema_state(connection) == "missing":
         return []
     rows = connection.execute(

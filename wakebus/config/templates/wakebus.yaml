@@ -4,6 +4,9 @@ name: $name
 # Without this, `cw up` runs a private Postgres in your data directory.
 # database: postgresql://user@host/database
 
+# The most that all agents together may spend, at list prices. Work waits when it is used up.
+budget: 100usd/24h
+
 seats:
   # You. `notify` runs when an answer, decision or alert arrives, with a short text on stdin.
   operator:

@@ -1,7 +1,14 @@
 -- Types and small rules that every other file uses. Files load in name order.
 --
--- A function with SET search_path is an entry point. With SECURITY DEFINER as well, sessions may
--- call it, and it must begin by identifying its caller. The rest run only inside those.
+-- A marker in a function's header says who may call it. wakebus/db/schema.py turns each into the
+-- function's privileges, search path and planner settings.
+--   caller: anyone       any client. Its first argument is a credential, which it must identify
+--   caller: listener     a host's listener, and the `cw` commands that stand in for it
+--   caller: supervisor   the supervisor
+--   caller: owner        other commands that need the database owner's role
+--   caller: trigger      Postgres
+-- With ", full scans" added, it may read whole tables. A function with no marker is private: it
+-- runs only inside the others.
 --
 -- Locks: whoever changes a seat, its session or mail addressed to it first locks the seat's row.
 -- Senders only insert, and lock nothing, so an open transaction of theirs delays nobody.
@@ -16,6 +23,9 @@ CREATE TYPE mail AS (
 CREATE TYPE receipt AS (id bigint, kind text, recipient text, repeated boolean, note text);
 
 CREATE TYPE obstacle AS (cause text, reason text, until timestamptz);
+
+-- Whether a turn may go on. With a halt and a prompt, it is interrupted and goes on from the prompt.
+CREATE TYPE ruling AS (halt text, prompt text, is_budgeted boolean);
 
 CREATE FUNCTION refuse(VARIADIC message text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -78,40 +88,30 @@ CREATE FUNCTION is_held(p_class integer, p_id integer) RETURNS boolean LANGUAGE 
         THEN NOT pg_advisory_unlock(p_class, p_id) ELSE true END
 $$;
 
-CREATE FUNCTION has_waking_mail(p_seat text) RETURNS boolean LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN EXISTS (
-        SELECT FROM agent_org_handoff
-        WHERE recipient = p_seat AND unread AND NOT quiet AND kind <> 'report');
-END $$;
-
 -- How much mail one step takes on for one seat. The rest waits, so that other seats get a turn.
 CREATE FUNCTION step_size() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT 500';
 
-CREATE FUNCTION is_parked(s seat) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT s.tries >= 3';
-
--- Whether something is due to wake the seat again. Unread mail is left to has_waking_mail.
-CREATE FUNCTION is_waiting(p_seat text) RETURNS boolean LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN EXISTS (SELECT FROM agent_org_handoff WHERE sender = p_seat AND is_open)
-        OR EXISTS (SELECT FROM agent_org_handoff WHERE recipient = p_seat AND wake_at IS NOT NULL)
-        OR EXISTS (SELECT FROM board_watch w JOIN board_promise p USING (key)
-                   WHERE w.seat = p_seat AND p.seat <> p_seat);
-END $$;
-
-CREATE FUNCTION reminder_clock(s seat) RETURNS timestamptz LANGUAGE sql AS $$
-    SELECT coalesce(s.clock_stopped_at, clock_timestamp()) - s.clock_lag
+-- In seconds only: an interval that counts days would change length with daylight saving.
+CREATE FUNCTION time_between(p_from timestamptz, p_to timestamptz) RETURNS interval
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT make_interval(secs => extract(epoch FROM p_to - p_from))
 $$;
 
--- In seconds only: a lag counted in days would move with daylight saving.
 CREATE FUNCTION time_since(p_then timestamptz) RETURNS interval LANGUAGE sql AS $$
-    SELECT make_interval(secs => extract(epoch FROM clock_timestamp() - p_then))
+    SELECT time_between(p_then, clock_timestamp())
 $$;
 
+-- For notices that SQL writes. A test holds it to spell_duration in wakebus/base/durations.py.
 CREATE FUNCTION spell_duration(p_span interval) RETURNS text LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN ms >= 3600000 AND ms % 3600000 = 0 THEN ms / 3600000 || 'h'
-                WHEN ms >= 60000 AND ms % 60000 = 0 THEN ms / 60000 || 'm'
-                WHEN ms >= 1000 THEN round(ms / 1000.0) || 's'
-                ELSE ms || 'ms' END
-    FROM (SELECT (extract(epoch FROM p_span) * 1000)::bigint AS ms) AS span
+    SELECT coalesce((
+        SELECT floor(ms / size + 0.5) || unit
+        FROM (VALUES ('d', 86400000), ('h', 3600000), ('m', 60000), ('s', 1000)) AS units (unit, size),
+            LATERAL (SELECT ms % size = 0 AND ms / size BETWEEN 1 AND 199) AS fit (is_exact)
+        WHERE ms >= 2 * size OR is_exact AND unit <> 'd' ORDER BY is_exact DESC, size DESC LIMIT 1),
+        ms || 'ms')
+    FROM (SELECT round(extract(epoch FROM p_span) * 1000) AS ms) AS span
+$$;
+
+CREATE FUNCTION spell_moment(p_at timestamptz) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT to_char(p_at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"')
 $$;

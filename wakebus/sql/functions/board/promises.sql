@@ -8,16 +8,20 @@ BEGIN
         PERFORM refuse('%s is where a broken promise is reported, so it cannot be promised.', p_key);
     END IF;
     PERFORM check_key_fits(p_key);
-    INSERT INTO board_promise (key, seat, request) SELECT p_key, p_seat, p_request
+    INSERT INTO board_promise (key, seat, request, work_began_at, serves)
+    SELECT p_key, p_seat, p_request,
+        coalesce(CASE WHEN p_request IS NULL THEN live.turn_began_at END, clock_timestamp()),
+        CASE WHEN p_request IS NULL THEN requests_in_hand(live) ELSE ARRAY[p_request] END
+    FROM live_session(p_seat) AS live
     WHERE NOT EXISTS (
         SELECT FROM board_promise
         WHERE key = p_key AND seat = p_seat AND request IS NOT DISTINCT FROM p_request);
-    -- The watchers are waiting from now on, which stops their reminder clocks.
+    -- The watchers may be waiting from now on, which stops their reminders.
     PERFORM ring_clock(seat) FROM board_watch WHERE key = p_key;
 END $$;
 
 CREATE FUNCTION board_add_promise(p_credential text, p_key text) RETURNS board_entry
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_and_lock(p_credential);
 BEGIN
@@ -37,7 +41,7 @@ LANGUAGE sql AS $$
         'tool or `cw board set %2$s TEXT`.', p_request, p_key), true);
 $$;
 
--- The promiser is not woken by its own error, or one that watches its key would crash in a loop.
+-- The promiser is not woken by its own error. One that watches its own key could crash in a loop.
 CREATE FUNCTION break_promise(p board_promise, p_why text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM lock_key(p.key);
@@ -81,8 +85,8 @@ BEGIN
     END IF;
 END $$;
 
--- Every listener does this as it lands its own heartbeat. By then it has been connected for a
--- whole beat, so after an outage of the database the others have had time to come back.
+-- Every listener does this with its own heartbeat. By then it has been connected for a whole
+-- interval, so after an outage of the database the others have had time to come back.
 CREATE FUNCTION break_promises_of_lost_hosts() RETURNS void LANGUAGE sql AS $$
     SELECT break_promises(s.name, format('Its host %s is lost: nothing was heard from it for %s.',
                                          h.name, spell_duration(time_since(h.heartbeat_at))), true)

@@ -16,12 +16,17 @@ CREATE FUNCTION queue_channel(p_queue text) RETURNS text LANGUAGE sql IMMUTABLE 
 $$;
 
 CREATE FUNCTION enqueue_all(p_credential text, p_queue text, p_bodies text[]) RETURNS bigint[]
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     v_now timestamptz := clock_timestamp();
     v_ids bigint[];
+    who identity := identify(p_credential);
 BEGIN
-    PERFORM note_activity(identify(p_credential)), check_queue(p_queue);
+    PERFORM note_activity(who), check_queue(p_queue);
+    IF NOT who.human THEN
+        -- 50 bytes a job stand for its row, so that many short jobs count too.
+        PERFORM count_sending(who, sum(octet_length(body) + 50)) FROM unnest(p_bodies) AS body;
+    END IF;
     PERFORM check_body(body) FROM unnest(p_bodies) AS body;
     WITH added AS (
         INSERT INTO job (queue, body, run_at)
@@ -35,7 +40,7 @@ END $$;
 -- With p_alone the caller promises that this statement is its whole transaction. The job can then
 -- go straight into an idle worker's row and onto its private channel, which saves the claim.
 CREATE FUNCTION enqueue(p_credential text, p_queue text, p_body text, p_alone boolean DEFAULT false)
-RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+RETURNS bigint LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     v_id bigint;
     notified text;
@@ -74,7 +79,7 @@ $$;
 CREATE FUNCTION list_jobs(
     p_credential text, p_queue text, p_state text, p_ids bigint[], p_limit integer
 ) RETURNS TABLE (id bigint, state text, attempts integer, body text, error text, failed_at timestamptz)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential), check_queue(p_queue);
     IF p_state NOT IN ('ready', 'running', 'retrying', 'failed') THEN
@@ -93,7 +98,7 @@ END $$;
 
 CREATE FUNCTION list_queues(p_credential text) RETURNS TABLE (
     name text, ready bigint, running bigint, retrying bigint, failed bigint, workers bigint
-) LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     RETURN QUERY
@@ -112,7 +117,7 @@ END $$;
 
 -- Gives failed jobs a fresh set of attempts: those named, or all of them. Returns how many.
 CREATE FUNCTION retry_jobs(p_credential text, p_queue text, p_ids bigint[]) RETURNS bigint
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     retried bigint[];
 BEGIN
@@ -130,7 +135,7 @@ END $$;
 
 -- Drops the named jobs, or all failed ones. Returns how many.
 CREATE FUNCTION drop_jobs(p_credential text, p_queue text, p_ids bigint[]) RETURNS bigint
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     dropped bigint[];
 BEGIN
@@ -147,7 +152,7 @@ END $$;
 
 -- Drops every job, and takes the running ones from their workers. Returns how many.
 CREATE FUNCTION drop_queue(p_credential text, p_queue text) RETURNS bigint
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     running bigint;
     waiting bigint;

@@ -11,7 +11,7 @@ CREATE FUNCTION worker_locks() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT
 -- Returns the new worker's secret.
 CREATE FUNCTION start_worker(
     p_credential text, p_queue text, p_lease interval, p_attempts integer, p_backoff interval
-) RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) RETURNS text LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     v_secret text := new_secret();
 BEGIN
@@ -23,6 +23,7 @@ BEGIN
     ELSIF (p_backoff BETWEEN '0' AND '1 hour') IS NOT TRUE THEN
         PERFORM refuse('The backoff must be from 0s to 1h.');
     END IF;
+    PERFORM check_connection_room('This worker');
     INSERT INTO worker (secret, queue, max_attempts, backoff, lease, expires_at)
     VALUES (v_secret, p_queue, p_attempts, p_backoff, p_lease, clock_timestamp() + p_lease);
     PERFORM attach_worker(p_credential, v_secret);
@@ -31,7 +32,7 @@ END $$;
 
 -- Makes this connection the worker's. False if its jobs have been rescued.
 CREATE FUNCTION attach_worker(p_credential text, p_secret text) RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     w worker;
 BEGIN
@@ -47,7 +48,7 @@ END $$;
 
 -- False if its jobs have been rescued. Until then, even a lease that has run out can be renewed.
 CREATE FUNCTION renew_worker(p_credential text, p_secret text) RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     UPDATE worker SET expires_at = clock_timestamp() + lease, missed = false WHERE secret = p_secret;
@@ -112,7 +113,7 @@ $$;
 -- A transaction stays open until its answer is sent. A worker that froze while a long answer was on
 -- its way would keep its row locked against a rescue, so a large batch is read here, with no lock.
 CREATE FUNCTION read_batch(p_credential text, p_secret text) RETURNS SETOF json
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     RETURN QUERY SELECT batch_json(w) FROM worker w WHERE secret = p_secret;
@@ -125,7 +126,7 @@ END $$;
 CREATE FUNCTION claim_jobs(
     p_credential text, p_secret text, p_turn bigint, p_tried integer, p_errors jsonb, p_batch integer
 ) RETURNS TABLE (batch json, pause double precision)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     w worker;
 BEGIN

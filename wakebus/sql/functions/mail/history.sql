@@ -15,7 +15,7 @@ DECLARE
 BEGIN
     RETURN (m.id, m.kind, m.sender, m.recipient, m.reply_to, m.created_at, shown.age,
         CASE WHEN shown.state IS DISTINCT FROM 'open' THEN shown.state
-             WHEN m.reminded THEN 'reminded' WHEN NOT m.unread THEN 'read'
+             WHEN m.set_aside THEN 'deferred' WHEN m.reminded THEN 'reminded' WHEN NOT m.unread THEN 'read'
              WHEN m.acked_at IS NOT NULL THEN 'acked' ELSE 'sent' END,
         CASE WHEN who.owner OR m.sender = who.seat OR m.recipient = who.seat AND NOT m.held
             THEN CASE WHEN start > 1 THEN '…' ELSE '' END || substr(shown.body, start, 200) END);
@@ -24,7 +24,7 @@ END $$;
 -- The newest mail below an id. A search goes back in steps, and this is where the next one starts.
 CREATE FUNCTION mail_before(p_credential text, p_before bigint)
 RETURNS TABLE (id bigint, age interval)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     RETURN QUERY SELECT m.id, time_since(m.created_at) FROM agent_org_handoff m
@@ -35,8 +35,8 @@ END $$;
 CREATE FUNCTION search_mail(
     p_credential text, p_first bigint, p_last bigint, p_limit integer, p_pattern text,
     p_sender text, p_recipient text, p_kind text, p_state text, p_since interval
-) RETURNS SETOF mail_line LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT
-SET plan_cache_mode = force_custom_plan SET enable_sort = off SET jit = off AS $$
+) RETURNS SETOF mail_line LANGUAGE plpgsql /* caller: anyone, full scans */
+SET plan_cache_mode = force_custom_plan SET enable_sort = off AS $$
 DECLARE
     who identity := identify(p_credential);
     -- An announcement is listed once: as its copy for this reader, or else as the original.
@@ -75,7 +75,7 @@ DECLARE
     since_closing integer := 0;
 BEGIN
     FOR later IN
-        SELECT id, created_at, kind IN ('request', 'decision') AND m.id = ANY (causes) AS is_caused
+        SELECT id, created_at, is_request(kind) AND m.id = ANY (causes) AS is_caused
         FROM agent_org_handoff
         WHERE (sender, id) > (m.recipient, m.id) AND sender <= m.recipient AND causes IS NOT NULL
         ORDER BY sender, id
@@ -92,7 +92,7 @@ END $$;
 -- The replies to a message, with no parent, and then the requests that it led to, level by level.
 CREATE FUNCTION mail_consequences(p_credential text, p_id bigint, p_limit integer)
 RETURNS TABLE (parent bigint, line json)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
     m agent_org_handoff;
@@ -109,7 +109,7 @@ BEGIN
             SELECT id FROM agent_org_handoff WHERE reply_to = p_id ORDER BY id + 0 DESC LIMIT p_limit))
         ORDER BY r.id;
 
-    WHILE place < cardinality(reached) AND m.kind IN ('request', 'decision') LOOP
+    WHILE place < cardinality(reached) AND is_request(m.kind) LOOP
         place := place + 1;
         SELECT * INTO m FROM agent_org_handoff WHERE id = reached[place];
         FOR child IN SELECT * FROM requests_caused_by(m) LOOP

@@ -20,13 +20,13 @@ DECLARE
     s seat;
 BEGIN
     WITH taken AS (
-        UPDATE agent_org_handoff
+        UPDATE agent_org_handoff m
         SET unread = false, read_at = clock_timestamp(),
             wake_at = CASE WHEN is_open THEN wake_at END
         WHERE id = ANY (p_ids) AND unread IS TRUE AND recipient = who.seat
         RETURNING id, depth, quiet, kind = 'report' AND NOT quiet AND sender <> 'wakebus' AS afresh,
             kind IN ('answer', 'failure') OR NOT quiet AND kind <> 'report' AS waking,
-            CASE WHEN kind IN ('request', 'decision') THEN ARRAY[id] ELSE causes END AS causes
+            requests_behind(m) AS causes
     )
     SELECT array_agg(id) FILTER (WHERE waking) AS waking,
         bool_or(NOT quiet) AS heeded,
@@ -38,16 +38,10 @@ BEGIN
         RETURN;
     END IF;
 
-    UPDATE session
-    SET last_read = (batch.waking || last_read)[:greatest(50, cardinality(batch.waking))],
-        busy = CASE WHEN busy IS NOT NULL THEN true END,
-        unheeded = CASE WHEN batch.heeded THEN 0 ELSE unheeded END, given_up = false
-    WHERE id = who.session;
+    PERFORM record_read(who, batch.waking, batch.heeded);
     UPDATE seat
     SET depth = coalesce(batch.depth, depth),
-        causes = CASE WHEN batch.has_level THEN batch.causes ELSE causes END,
-        news = news AND EXISTS (
-            SELECT FROM agent_org_handoff WHERE recipient = who.seat AND unread AND NOT quiet)
+        causes = CASE WHEN batch.has_level THEN batch.causes ELSE causes END
     WHERE name = who.seat RETURNING * INTO s;
     PERFORM start_reminders(s);
     IF s.news OR s.clock_stopped_at IS NOT NULL AND NOT s.human THEN
@@ -59,7 +53,7 @@ END $$;
 CREATE FUNCTION inbox(
     p_credential text, p_limit integer DEFAULT 1000, p_bytes integer DEFAULT 16777216,
     p_peek boolean DEFAULT false
-) RETURNS SETOF mail LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) RETURNS SETOF mail LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := CASE WHEN p_peek THEN identify(p_credential)
                          ELSE identify_and_lock(p_credential) END;
@@ -89,7 +83,7 @@ END $$;
 
 -- The receipt for mail that was peeked at. Returns the ids of those that were still unread.
 CREATE FUNCTION take_mail(p_credential text, p_ids bigint[]) RETURNS bigint[]
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_and_lock(p_credential);
     taken bigint[] := ARRAY(
@@ -101,7 +95,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION has_unread(p_credential text) RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
 BEGIN
@@ -139,7 +133,7 @@ CREATE TYPE shown_mail AS (
 
 -- A seat sees the mail that it sent or was sent. An operator sees all of it.
 CREATE FUNCTION show_mail(p_credential text, p_id bigint) RETURNS SETOF shown_mail
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_and_lock(p_credential);
     m agent_org_handoff;

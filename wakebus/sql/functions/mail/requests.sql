@@ -10,7 +10,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION tell_operator(p_text text) RETURNS void
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: listener */ AS $$
     SELECT tell('operator', 'alert', NULL, p_text)
 $$;
 
@@ -29,14 +29,6 @@ LANGUAGE sql AS $$
             m.id, m.depth, ARRAY[m.id])
 $$;
 
-CREATE FUNCTION remind(m agent_org_handoff) RETURNS void LANGUAGE sql AS $$
-    UPDATE agent_org_handoff SET reminded = true, remind_at = NULL WHERE id = m.id;
-    SELECT bring_back(m, 'reminder', format(
-        'The %s %s from %s is unanswered. This is its only reminder.', m.kind, m.id, m.sender));
-    SELECT tell(m.sender, 'reminder', m.id,
-                format('%s has not answered %s, and was reminded.', m.recipient, m.id), true);
-$$;
-
 -- Closes the request. With a body, its asker gets that as the answer or failure: returns its id.
 CREATE FUNCTION close_request(
     m agent_org_handoff, p_outcome text, p_author text, p_body text, p_session bigint DEFAULT NULL
@@ -47,14 +39,17 @@ DECLARE
 BEGIN
     UPDATE agent_org_handoff
     SET outcome = p_outcome, closed_at = clock_timestamp(), unread = false, held = false,
-        remind_at = NULL, wake_at = NULL
+        set_aside = false, remind_at = NULL, reminder_waits_for = NULL, wake_at = NULL
     WHERE id = m.id;
-    UPDATE agent_org_handoff SET unread = false
-    WHERE reply_to = m.id AND recipient = m.recipient AND kind IN ('reminder', 'timer')
-        AND (unread AND NOT quiet) IS TRUE;  -- so written, it cannot tempt a scan of the inbox
+    -- IS TRUE keeps the planner from using the inbox's index, which is slow here.
+    UPDATE agent_org_handoff SET unread = false, set_aside = false
+    WHERE reply_to = m.id AND recipient = m.recipient AND is_recall(kind)
+        AND (unread AND NOT quiet OR set_aside) IS TRUE;
     IF FOUND OR m.unread AND p_outcome <> 'answered' THEN
-        -- The outstanding wake may have been for the mail just withdrawn.
-        UPDATE session SET unheeded = 0 WHERE seat = m.recipient AND ended_at IS NULL;
+        PERFORM forget_wake(m.recipient);
+    END IF;
+    IF p_outcome <> 'answered' THEN
+        PERFORM withdraw_approvals(m.recipient, m.id), drop_set_aside(m);
     END IF;
     IF m.wake_at IS NOT NULL OR p_outcome <> 'answered' THEN
         PERFORM ring('mail', host, name) FROM seat WHERE name = m.recipient;
@@ -72,10 +67,10 @@ BEGIN
     awaited := EXISTS (
         SELECT FROM waiter WHERE seat = m.sender AND request = m.id AND is_held(waiter_locks(), id));
     INSERT INTO agent_org_handoff (
-        sender, recipient, kind, body, reply_to, session, causes, quiet, wake_at, depth)
+        sender, recipient, kind, body, reply_to, session, causes, serves, quiet, wake_at, depth)
     VALUES (
         p_author, m.sender, CASE p_outcome WHEN 'answered' THEN 'answer' ELSE 'failure' END,
-        p_body, m.id, p_session, m.causes, awaited,
+        p_body, m.id, p_session, m.causes, m.serves, awaited,
         CASE WHEN awaited THEN clock_timestamp() + interval '1 second' END,
         CASE WHEN (SELECT human FROM seat WHERE name = p_author) THEN 0 ELSE m.depth - 1 END)
     RETURNING id INTO v_id;
@@ -86,16 +81,19 @@ CREATE FUNCTION fail_request(m agent_org_handoff, p_why text) RETURNS void LANGU
     SELECT close_request(m, 'failed', 'wakebus', format('The %s %s failed: %s', m.kind, m.id, p_why))
 $$;
 
-CREATE FUNCTION tell_to_stop(m agent_org_handoff, p_why text) RETURNS void LANGUAGE sql AS $$
-    SELECT tell(m.recipient, 'report', m.id,
-                format('Stop working on the %s %s: %s', m.kind, m.id, p_why))
-    WHERE m.read_at IS NOT NULL
-$$;
+-- Called just before the request closes, while a turn that works on it can still be recognised.
+CREATE FUNCTION tell_to_stop(m agent_org_handoff, p_why text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    notice text := format('Stop working on the %s %s: %s', m.kind, m.id, p_why);
+BEGIN
+    PERFORM interrupt_work_on(m.recipient, ARRAY[m.id], notice);
+    PERFORM tell(m.recipient, 'report', m.id, notice) WHERE m.read_at IS NOT NULL;
+END $$;
 
 -- Cancels a request and those that it led to, and returns their ids. One that another open
 -- request also led to is kept.
 CREATE FUNCTION cancel(p_credential text, p_id bigint) RETURNS bigint[]
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
     m agent_org_handoff;
@@ -104,7 +102,7 @@ DECLARE
     place integer := 0;
 BEGIN
     SELECT * INTO m FROM agent_org_handoff
-    WHERE id = p_id AND kind IN ('request', 'decision') AND (who.owner OR sender = who.seat);
+    WHERE id = p_id AND is_request(kind) AND (who.owner OR sender = who.seat);
     IF NOT FOUND THEN
         PERFORM refuse('%s is not a request that %s can cancel.', p_id::text, who.seat);
     END IF;
@@ -114,16 +112,18 @@ BEGIN
         PERFORM lock_seat(recipient) FROM agent_org_handoff WHERE id = reached[place];
         SELECT * INTO m FROM agent_org_handoff WHERE id = reached[place];
         IF m.is_open THEN
+            PERFORM tell_to_stop(m, 'it was cancelled.');
             PERFORM close_request(m, 'cancelled', 'wakebus', CASE
                 WHEN m.id = p_id AND m.sender <> who.seat
                 THEN format('The %s %s was cancelled by %s.', m.kind, m.id, who.seat) END);
-            PERFORM tell_to_stop(m, 'it was cancelled.');
             cancelled := cancelled || m.id;
+        ELSE
+            PERFORM drop_set_aside(m);
         END IF;
         reached := reached || ARRAY(
             SELECT c.id FROM agent_org_handoff c
             WHERE c.sender = m.recipient AND c.id > m.id AND c.causes IS NOT NULL
-                AND m.id = ANY (c.causes) AND c.kind IN ('request', 'decision')
+                AND m.id = ANY (c.causes) AND is_request(c.kind)
                 AND c.id <> ALL (reached)
                 AND NOT EXISTS (
                     SELECT FROM unnest(c.causes) AS cause
@@ -139,7 +139,7 @@ END $$;
 
 -- Lets requests that the nesting cap held go on, at the first level. NULL means all of them.
 CREATE FUNCTION release_held(p_credential text, p_id bigint) RETURNS bigint[]
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     m record;
     released bigint[] := '{}';

@@ -1,22 +1,20 @@
 -- Sending. The trigger holds the rules, so a plain INSERT by the owner is a complete send.
 
-CREATE FUNCTION accept_mail() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION accept_mail() RETURNS trigger LANGUAGE plpgsql /* caller: trigger */ AS $$
 DECLARE
     author record;
     reader record;
-    is_request boolean := NEW.kind IN ('request', 'decision');
 BEGIN
     PERFORM check_body(NEW.body);
-    IF NEW.kind IS NULL OR NEW.kind NOT IN (
-        'request', 'decision', 'report', 'announcement', 'answer', 'progress',
-        'reminder', 'failure', 'timer', 'alert', 'board'
+    IF NEW.kind IS NULL OR NOT seats_may_send(NEW.kind) AND NEW.kind NOT IN (
+        'answer', 'progress', 'reminder', 'failure', 'timer', 'alert', 'approval', 'board'
     ) THEN
         PERFORM refuse('%L is not a kind of mail. Use request, decision, report or announcement.',
                        left(NEW.kind, 40));
     END IF;
 
     SELECT host, human, depth, causes, max_depth INTO author FROM seat WHERE name = NEW.sender;
-    IF NOT FOUND AND (NEW.sender IS DISTINCT FROM 'wakebus' OR is_request) THEN
+    IF NOT FOUND AND (NEW.sender IS DISTINCT FROM 'wakebus' OR is_request(NEW.kind)) THEN
         PERFORM refuse_unknown_seat(NEW.sender);
     END IF;
 
@@ -40,11 +38,17 @@ BEGIN
         PERFORM refuse('The seat %s is retired: it was taken out of wakebus.yaml.', NEW.recipient);
     END IF;
 
-    IF is_request AND author.human THEN
+    IF is_request(NEW.kind) AND author.human THEN
         NEW.depth := 1;
-    ELSIF is_request THEN
+    ELSIF is_request(NEW.kind) THEN
         NEW.depth := author.depth + 1;
-        NEW.causes := coalesce(NEW.causes, author.causes);
+        IF NEW.causes IS NULL THEN
+            NEW.causes := author.causes;
+            NEW.serves := served_by_new_request(NEW.session, author.causes);
+        ELSIF open_among(NEW.causes) = '{}' THEN
+            -- Naming a request that is over does not take new work out of the task in hand.
+            NEW.causes := ARRAY(SELECT DISTINCT unnest(NEW.causes || author.causes));
+        END IF;
         -- A person is the way out of a loop, so a question to one is never held.
         NEW.held := NEW.depth > author.max_depth AND NOT reader.human;
         NEW.unread := NOT NEW.held;
@@ -71,11 +75,12 @@ CREATE FUNCTION absence_note(p_seat text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     home record;
 BEGIN
-    SELECT seat.host, h.sleeps, is_listening(h) AS listens INTO home
+    SELECT seat.host, host_state(h) AS state INTO home
     FROM seat LEFT JOIN host h ON h.name = seat.host WHERE seat.name = p_seat;
     RETURN CASE
-        WHEN home.host IS NULL OR home.listens THEN NULL
-        WHEN home.sleeps THEN format('The host %s is away. The mail waits until it wakes.', home.host)
+        WHEN home.host IS NULL OR home.state = 'listening' THEN NULL
+        WHEN home.state = 'away'
+            THEN format('The host %s is away. The mail waits until it wakes.', home.host)
         ELSE format('No listener is running on %s. The mail waits for `cw up` there.', home.host) END;
 END $$;
 
@@ -83,26 +88,29 @@ END $$;
 CREATE FUNCTION send(
     p_credential text, p_recipient text, p_body text, p_kind text DEFAULT 'request',
     p_alone boolean DEFAULT false, p_key text DEFAULT NULL, p_deadline interval DEFAULT NULL,
-    p_remind_after interval DEFAULT NULL, p_cause bigint DEFAULT NULL, p_produces text DEFAULT NULL
-) RETURNS receipt LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    p_remind_after interval DEFAULT NULL, p_cause bigint DEFAULT NULL, p_produces text DEFAULT NULL,
+    p_budget_unit text DEFAULT NULL, p_budget_amount numeric DEFAULT NULL
+) RETURNS receipt LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
     m agent_org_handoff;
 BEGIN
-    IF p_kind IS NULL OR p_kind NOT IN ('request', 'decision', 'report', 'announcement') THEN
+    IF p_kind IS NULL OR NOT seats_may_send(p_kind) THEN
         PERFORM refuse('A seat can send a request, decision, report or announcement, not %L.',
                        left(p_kind, 40));
-    ELSIF p_kind NOT IN ('request', 'decision') AND coalesce(p_deadline, p_remind_after) IS NOT NULL
+    ELSIF NOT is_request(p_kind) AND coalesce(p_deadline, p_remind_after) IS NOT NULL
     THEN
         PERFORM refuse('Only a request or decision can have a deadline or a reminder.');
-    ELSIF p_kind NOT IN ('request', 'decision') AND p_produces IS NOT NULL THEN
+    ELSIF NOT is_request(p_kind) AND p_produces IS NOT NULL THEN
         PERFORM refuse('Only a request or decision can produce a key.');
+    ELSIF NOT is_request(p_kind) AND p_budget_unit IS NOT NULL THEN
+        PERFORM refuse('Only a request or decision can have a budget.');
     ELSIF length(p_key) NOT BETWEEN 1 AND 200 THEN
         PERFORM refuse('An idempotency key has 1 to 200 characters.');
     END IF;
     IF p_cause IS NOT NULL THEN
         PERFORM FROM agent_org_handoff
-        WHERE id = p_cause AND recipient = who.seat AND kind IN ('request', 'decision');
+        WHERE id = p_cause AND recipient = who.seat AND is_request(kind);
         IF NOT FOUND THEN
             PERFORM refuse('%s is not a request to %s.', p_cause::text, who.seat);
         END IF;
@@ -126,6 +134,9 @@ BEGIN
         END IF;
     END IF;
 
+    IF NOT who.owner THEN
+        PERFORM count_sending(who, octet_length(p_body));
+    END IF;
     INSERT INTO agent_org_handoff (
         sender, recipient, kind, body, idempotency_key, session, deadline, remind_after, causes,
         produces)
@@ -136,13 +147,16 @@ BEGIN
     IF p_produces IS NOT NULL THEN
         PERFORM promise_for_request(m.id, m.recipient, p_produces);
     END IF;
+    IF p_budget_unit IS NOT NULL THEN
+        PERFORM give_budget(m.id, p_budget_unit, p_budget_amount);
+    END IF;
     RETURN (m.id, p_kind, m.recipient, false, absence_note(m.recipient));
 END $$;
 
 CREATE FUNCTION reply(
     p_credential text, p_id bigint, p_body text,
     p_progress boolean DEFAULT false, p_wake_in interval DEFAULT NULL
-) RETURNS receipt LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) RETURNS receipt LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_and_lock(p_credential);
     m agent_org_handoff;
@@ -151,18 +165,27 @@ BEGIN
     SELECT * INTO m FROM agent_org_handoff WHERE id = p_id AND who.seat IN (sender, recipient);
     IF NOT FOUND THEN
         PERFORM refuse('%s has no mail %s. See: cw inbox', who.seat, p_id::text);
+    ELSIF m.recipient = '*' THEN
+        PERFORM refuse('%s is your own announcement, so there is nobody to reply to. To add to it, '
+                       'run: cw announce TEXT', p_id::text);
+    END IF;
+    -- At its limit a seat can still close a request, with a short answer.
+    IF NOT (m.is_open AND m.recipient = who.seat AND NOT p_progress AND p_wake_in IS NULL
+            AND octet_length(p_body) <= 4000)
+    THEN
+        PERFORM count_sending(who, octet_length(p_body));
     END IF;
     PERFORM mark_read(who, ARRAY[p_id]);
     sent.repeated := false;
     sent.recipient := CASE WHEN m.recipient = who.seat THEN m.sender ELSE m.recipient END;
 
-    IF m.kind NOT IN ('request', 'decision') OR m.recipient <> who.seat OR m.held
+    IF NOT is_request(m.kind) OR m.recipient <> who.seat OR m.held
         OR m.outcome IS NOT DISTINCT FROM 'cancelled'
     THEN
         sent.kind := 'report';
         sent.note := CASE
             WHEN m.outcome = 'cancelled' THEN 'That request was cancelled. Stop working on it.'
-            WHEN m.kind IN ('reminder', 'timer') AND NOT m.quiet
+            WHEN is_recall(m.kind) AND NOT m.quiet
                 THEN format('That was a notice. To answer the request, reply to %s.', m.reply_to)
             ELSE 'That is not a request to you, so your reply went as a report.' END;
     ELSIF p_progress OR p_wake_in IS NOT NULL THEN

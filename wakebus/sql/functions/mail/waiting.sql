@@ -23,9 +23,35 @@ BEGIN
         SELECT path FROM chain WHERE seat = p_seat LIMIT 1);
 END $$;
 
+-- Refuses a client that would hold its connection for long, when the server has few left. The rest
+-- are for listeners, supervisors, sessions and the operator.
+CREATE FUNCTION check_connection_room(p_what text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    wanted integer := 20 + 3 * (SELECT coalesce(sum(max_sessions), 16) FROM host);
+    room record;
+BEGIN
+    SELECT allowed, used INTO room FROM (
+        SELECT current_setting('max_connections')::integer
+                - current_setting('superuser_reserved_connections')::integer
+                - coalesce(current_setting('reserved_connections', true)::integer, 0),
+            (SELECT sum(numbackends) FROM pg_stat_database)
+        UNION ALL
+        SELECT datconnlimit, pg_stat_get_db_numbackends(oid) FROM pg_database
+        WHERE datname = current_database() AND datconnlimit >= 0
+        UNION ALL
+        SELECT rolconnlimit, (SELECT count(*) FROM pg_stat_activity WHERE usename = session_user)
+        FROM pg_roles WHERE rolname = session_user AND rolconnlimit >= 0
+    ) AS limits (allowed, used) WHERE allowed - used < least(wanted, allowed / 3) LIMIT 1;
+    IF FOUND THEN
+        PERFORM refuse('%s was refused, because %s of the database''s %s connections are in use and '
+                       'the bus needs the rest. Try again when other waits or workers have ended.',
+                       p_what, room.used::text, room.allowed::text);
+    END IF;
+END $$;
+
 -- The wait lasts until its connection closes.
 CREATE FUNCTION begin_wait(p_credential text, p_id bigint) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
     m agent_org_handoff;
@@ -33,11 +59,12 @@ DECLARE
     v_id integer;
 BEGIN
     SELECT * INTO m FROM agent_org_handoff
-    WHERE id = p_id AND sender = who.seat AND kind IN ('request', 'decision');
+    WHERE id = p_id AND sender = who.seat AND is_request(kind);
     IF NOT FOUND THEN
         PERFORM refuse('%s is not a request that %s sent, so no answer will come.',
                        p_id::text, who.seat);
     END IF;
+    PERFORM check_connection_room('This wait') WHERE m.is_open;
     IF m.is_open AND NOT who.human THEN
         -- One at a time, or two waits could each miss the other.
         PERFORM pg_advisory_xact_lock(waiter_locks(), 0);
@@ -57,7 +84,7 @@ END $$;
 
 -- The oldest unread answer or failure, else the latest, else the request itself if cancelled.
 CREATE FUNCTION take_answer(p_credential text, p_id bigint) RETURNS SETOF mail
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
     m agent_org_handoff;

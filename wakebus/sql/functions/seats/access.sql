@@ -83,6 +83,17 @@ BEGIN
     RETURN who;
 END $$;
 
+-- The operator, or anyone who acts as a human seat.
+CREATE FUNCTION identify_person(p_credential text) RETURNS identity LANGUAGE plpgsql AS $$
+DECLARE
+    who identity := identify(p_credential);
+BEGIN
+    IF NOT who.human THEN
+        PERFORM refuse('Only a person can do this, and you are acting as the seat %s.', who.seat);
+    END IF;
+    RETURN who;
+END $$;
+
 CREATE FUNCTION note_activity(who identity) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF who.session IS NOT NULL THEN
@@ -96,7 +107,7 @@ CREATE FUNCTION hello(
     p_credential text,
     OUT seat text, OUT human boolean, OUT session bigint, OUT owner boolean,
     OUT version integer, OUT backend integer, OUT processes json
-) LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
 BEGIN
@@ -110,7 +121,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION create_token(p_credential text, p_seat text) RETURNS text
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     secret text := new_secret();
     v_id bigint;
@@ -123,7 +134,7 @@ END $$;
 
 CREATE FUNCTION list_tokens(p_credential text)
 RETURNS TABLE (id bigint, seat text, created_at timestamptz)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify_operator(p_credential);
     RETURN QUERY SELECT t.id, t.seat, t.created_at FROM seat_token t
@@ -131,7 +142,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION revoke_token(p_credential text, p_id bigint) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify_operator(p_credential);
     UPDATE seat_token SET revoked_at = coalesce(revoked_at, now()) WHERE id = p_id;

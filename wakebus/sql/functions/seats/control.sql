@@ -18,28 +18,29 @@ BEGIN
 END $$;
 
 CREATE FUNCTION pause_seats(p_credential text, p_seat text) RETURNS text[]
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     names text[] := operate_on(p_credential, p_seat);
 BEGIN
-    UPDATE seat SET paused = true, queued_at = NULL WHERE name = ANY (names);
+    UPDATE seat SET paused = true WHERE name = ANY (names);
+    PERFORM leave_queue(names);
     RETURN names;
 END $$;
 
 CREATE FUNCTION resume_seats(p_credential text, p_seat text) RETURNS text[]
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     names text[] := operate_on(p_credential, p_seat);
 BEGIN
-    UPDATE seat SET paused = false, tries = 0, retry_at = NULL, trouble = NULL
-    WHERE name = ANY (names);
+    UPDATE seat SET paused = false WHERE name = ANY (names);
+    PERFORM clear_trouble(names);
     RETURN names;
 END $$;
 
 -- The emergency brake. Returns the seats and the processes that have yet to be ended.
 CREATE FUNCTION stop_seats(p_credential text, p_seat text)
 RETURNS TABLE (seat_name text, session_id bigint, host_name text, pid integer, birth text)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     names text[] := pause_seats(p_credential, p_seat);
 BEGIN
@@ -50,7 +51,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION reset_seat(p_credential text, p_seat text) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     names text[] := operate_on(p_credential, coalesce(p_seat, ''));
 BEGIN
@@ -61,18 +62,64 @@ BEGIN
 END $$;
 
 -- The old session loses its lease at once, since its host may be gone for good.
-CREATE FUNCTION move_seat(p_credential text, p_seat text, p_host text) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CREATE FUNCTION move_seat(p_credential text, p_seat text, p_host text, p_new_host boolean)
+RETURNS void LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     names text[] := operate_on(p_credential, coalesce(p_seat, ''));
     live session := live_session(p_seat);
 BEGIN
-    UPDATE seat SET host = p_host, wakeable = false, conversation = NULL, queued_at = NULL,
-        tries = 0, retry_at = NULL, trouble = NULL
+    IF NOT p_new_host AND NOT EXISTS (SELECT FROM host WHERE name = p_host) THEN
+        PERFORM refuse('No listener has ever run on %s. The hosts are: %s. If it is a new host, '
+                       'add --new-host.', p_host, string_agg(name, ', ' ORDER BY name)) FROM host;
+    END IF;
+    UPDATE seat SET host = p_host, wakeable = false, conversation = NULL
     WHERE name = p_seat AND host IS DISTINCT FROM p_host;
-    IF FOUND AND live.id IS NOT NULL THEN
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    PERFORM leave_queue(names), clear_trouble(names);
+    IF live.id IS NOT NULL THEN
         PERFORM revoke_session(p_seat, 'moved');
         PERFORM end_session(live.id, NULL);
         UPDATE session SET running = true WHERE id = live.id;
     END IF;
+END $$;
+
+-- Forgets a host that is gone for good. Returns the seats that were still on it, now retired.
+CREATE FUNCTION retire_host(p_credential text, p_host text) RETURNS text[]
+LANGUAGE plpgsql /* caller: anyone, full scans */ AS $$
+DECLARE
+    h host;
+    retired_seats text[];
+    owing text;
+BEGIN
+    PERFORM identify_operator(p_credential), pg_advisory_xact_lock(listener_locks(), 0);
+    SELECT * INTO h FROM host WHERE name = p_host FOR UPDATE;
+    IF NOT FOUND THEN
+        PERFORM refuse('There is no host named %s. The hosts are: %s.',
+                       to_json(left(p_host, 80))::text, string_agg(name, ', ' ORDER BY name)) FROM host;
+    ELSIF is_listening(h) THEN
+        PERFORM refuse('A listener is running on %s. First run `cw down` there.', p_host);
+    END IF;
+    retired_seats := ARRAY(
+        SELECT name FROM seat WHERE host = p_host AND NOT (human OR hidden OR retired)
+        ORDER BY name FOR NO KEY UPDATE);
+    SELECT string_agg(DISTINCT recipient, ', ') INTO owing FROM agent_org_handoff
+    WHERE recipient = ANY (retired_seats) AND is_open;
+    IF owing IS NOT NULL THEN
+        PERFORM refuse('These seats on %s have open requests: %s. First give each to another host '
+                       'with `cw move SEAT HOST`, or cancel the requests.', p_host, owing);
+    END IF;
+
+    PERFORM end_session(id, NULL) FROM session WHERE host = p_host AND running;
+    PERFORM leave_queue(retired_seats);
+    UPDATE seat SET host = NULL, wakeable = false, retired = retired OR name = ANY (retired_seats)
+    WHERE host = p_host;
+    PERFORM ring('mail', NULL, name) FROM unnest(retired_seats) AS name;
+    PERFORM declare_budgets(p_host, '[]');
+    UPDATE listener_run SET ended_at = now(), clean = true WHERE host = p_host AND ended_at IS NULL;
+    DELETE FROM supervisor WHERE host = p_host;
+    UPDATE supervision SET leads_until = '-infinity' WHERE leader = p_host;
+    DELETE FROM host WHERE name = p_host;
+    RETURN retired_seats;
 END $$;

@@ -1,4 +1,4 @@
--- A host's listener: starting, staying alive, declaring its seats and stopping.
+-- A host's listener: starting, staying alive and stopping.
 
 -- Two missed heartbeats.
 CREATE FUNCTION host_silence_limit() RETURNS interval LANGUAGE sql IMMUTABLE AS $$
@@ -8,6 +8,12 @@ $$;
 CREATE FUNCTION is_listening(h host) RETURNS boolean LANGUAGE sql AS $$
     SELECT h.heartbeat_at > clock_timestamp() - host_silence_limit()
         AND is_held(listener_locks(), h.run::integer)
+$$;
+
+-- listening; down, by `cw down`; away, for a laptop that is asleep; or gone.
+CREATE FUNCTION host_state(h host) RETURNS text LANGUAGE sql AS $$
+    SELECT CASE WHEN is_listening(h) THEN 'listening' WHEN h.down THEN 'down'
+                WHEN h.sleeps THEN 'away' ELSE 'gone' END
 $$;
 
 -- Fences a listener that has been replaced.
@@ -26,7 +32,7 @@ END $$;
 -- Another home may take over a host that is not listening, as after a restore or on a new machine,
 -- but not if that would retire seats: then it is more likely a second machine with the same name.
 CREATE FUNCTION start_listener(p_host text, p_home text, p_pid integer, p_code jsonb, p_seats text[])
-RETURNS bigint LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+RETURNS bigint LANGUAGE plpgsql /* caller: listener */ AS $$
 DECLARE
     v_run bigint;
 BEGIN
@@ -48,7 +54,7 @@ END $$;
 
 -- Called on each (re)connect, after LISTEN. Returns the seats that have anything in play.
 CREATE FUNCTION resume_listener(p_host text, p_run bigint) RETURNS SETOF text
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: listener */ AS $$
 BEGIN
     PERFORM host_of_run(p_host, p_run), pg_advisory_lock_shared(listener_locks(), p_run::integer);
     UPDATE host SET heartbeat_at = now() WHERE name = p_host;
@@ -59,51 +65,42 @@ BEGIN
             UNION SELECT recipient FROM agent_org_handoff WHERE is_open
             UNION SELECT recipient FROM agent_org_handoff WHERE wake_at IS NOT NULL
             UNION SELECT seat FROM board_promise
+            UNION SELECT seat FROM approval WHERE state = 'pending'
             UNION SELECT name FROM seat WHERE queued_at IS NOT NULL OR clock_stopped_at IS NOT NULL));
-END $$;
-
--- A nudge that was committed may not have been delivered, if the listener was cut off just then.
-CREATE FUNCTION repeat_nudge(p_session bigint) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    s seat := lock_seat((SELECT seat FROM session WHERE id = p_session));
-BEGIN
-    UPDATE session SET unheeded = 0 WHERE id = p_session AND unheeded > 0 AND woken_by = 'nudge';
-    IF FOUND THEN
-        UPDATE seat SET news = true WHERE name = s.name;
-    END IF;
 END $$;
 
 CREATE FUNCTION running_sessions(p_host text)
 RETURNS TABLE (id bigint, seat text, origin text, pid integer, birth text, revoked boolean,
                nudge_unheeded boolean)
-LANGUAGE sql SET search_path FROM CURRENT AS $$
-    SELECT id, seat, origin, pid, birth, revoked IS NOT NULL, unheeded > 0 AND woken_by = 'nudge'
-    FROM session WHERE host = p_host AND running
+LANGUAGE sql /* caller: listener */ AS $$
+    SELECT id, seat, origin, pid, birth, revoked IS NOT NULL, has_nudge_outstanding(live)
+    FROM session live WHERE host = p_host AND running
 $$;
 
--- Lands the host's and its sessions' heartbeats. Returns seats whose doorbell was missed.
+-- Records the host's and its sessions' heartbeats. Returns seats whose doorbell was missed.
 CREATE FUNCTION heartbeat(p_host text, p_run bigint, p_sessions bigint[]) RETURNS SETOF text
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: listener */ AS $$
 BEGIN
     PERFORM host_of_run(p_host, p_run);
     UPDATE host SET heartbeat_at = now() WHERE name = p_host;
     UPDATE session SET heartbeat_at = now() WHERE id = ANY (ARRAY(
         SELECT id FROM session WHERE id = ANY (p_sessions) FOR NO KEY UPDATE SKIP LOCKED));
     PERFORM break_promises_of_lost_hosts();
+    -- Asking also frees the part of the NOTIFY queue that a client who has gone was holding.
+    PERFORM pg_notification_queue_usage();
     RETURN QUERY
         SELECT name FROM seat WHERE coalesce(host, p_host) = p_host
             AND name = ANY (ARRAY(SELECT recipient FROM agent_org_handoff WHERE NOT seen));
 END $$;
 
-CREATE FUNCTION stop_listener(p_run bigint) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION stop_listener(p_run bigint) RETURNS void LANGUAGE sql /* caller: listener */ AS $$
     UPDATE listener_run SET ended_at = now(), clean = true WHERE id = p_run AND ended_at IS NULL
 $$;
 
 -- `cw down` first stops new wakes, and then takes the tokens of the sessions that were booted.
 -- No row if the host is another home's.
 CREATE FUNCTION set_host_down(p_host text, p_home text, p_down boolean) RETURNS SETOF text
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: listener */ AS $$
     UPDATE host SET down = p_down WHERE name = p_host AND home = p_home RETURNING name
 $$;
 
@@ -116,66 +113,19 @@ CREATE FUNCTION needs_a_boot(p_seat text, p_host text) RETURNS boolean LANGUAGE 
         WHERE w.seat = p_seat AND is_held(waiter_locks(), w.id) AND (live_session(s.name)).id IS NULL)
 $$;
 
--- A drain takes only those that will get no further.
+-- A drain takes only those that are idle, or blocked on a seat that will not be booted.
 CREATE FUNCTION revoke_booted(p_host text, p_draining boolean) RETURNS void
-LANGUAGE sql SET search_path FROM CURRENT AS $$
-    SELECT lock_seat(seat), revoke_session(seat, 'down') FROM session
+LANGUAGE sql /* caller: listener */ AS $$
+    SELECT lock_seat(seat), revoke_session(seat, 'down') FROM session live
     WHERE host = p_host AND running AND ended_at IS NULL AND origin <> 'connect'
-        AND (NOT p_draining OR NOT busy AND unheeded = 0 OR needs_a_boot(seat, p_host))
+        AND (NOT p_draining OR is_idle(live) OR needs_a_boot(seat, p_host))
     ORDER BY seat
 $$;
 
--- Makes the database agree with the host's file. Returns the seats that were retired.
--- What a seat leaves out is taken from p_usual.
-CREATE FUNCTION declare_seats(
-    p_host text, p_max_sessions integer, p_sleeps boolean, p_seats jsonb, p_usual jsonb
-) RETURNS SETOF text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
-DECLARE
-    usual seat := jsonb_populate_record(NULL::seat, p_usual);
-    wanted seat;
-    known seat;
-    v_name text;
-BEGIN
-    SET LOCAL lock_timeout = '8s';
-    PERFORM pg_advisory_xact_lock(listener_locks(), 0);
-    UPDATE host SET max_sessions = p_max_sessions, sleeps = p_sleeps WHERE name = p_host;
-
-    FOR wanted IN SELECT * FROM jsonb_populate_recordset(usual, p_seats) ORDER BY name LOOP
-        INSERT INTO seat (name, host) VALUES (wanted.name, p_host) ON CONFLICT DO NOTHING;
-        known := lock_seat(wanted.name);
-        IF known.host <> p_host AND NOT known.retired THEN
-            IF NOT (known.human AND wanted.human) THEN
-                PERFORM refuse('The seat %1$s lives on the host %2$s. Take it out of this '
-                               'wakebus.yaml, or run: cw move %1$s %3$s',
-                               known.name, known.host, p_host);
-            END IF;
-            -- Several hosts may list a person. The first with a notify command serves them.
-            CONTINUE WHEN known.wakeable OR NOT wanted.wakeable;
-        ELSIF known.human <> wanted.human THEN
-            PERFORM revoke_session(known.name, 'moved');
-        END IF;
-        UPDATE seat SET host = p_host, human = wanted.human, wakeable = wanted.wakeable,
-            nudgeable = wanted.nudgeable, engine = wanted.engine, role = wanted.role,
-            fresh_when_done = wanted.fresh_when_done, remind_after = wanted.remind_after,
-            nudge_again = wanted.nudge_again, limit_counts = wanted.limit_counts,
-            limit_windows = wanted.limit_windows, max_depth = wanted.max_depth,
-            retired = false, retry_at = NULL,
-            conversation = CASE WHEN engine = wanted.engine AND host = p_host THEN conversation END
-        WHERE name = wanted.name;
-    END LOOP;
-
-    FOR v_name IN
-        SELECT name FROM seat
-        WHERE host = p_host AND NOT retired AND NOT hidden AND (human OR wakeable)
-        EXCEPT SELECT jsonb_array_elements(p_seats) ->> 'name'
-    LOOP
-        IF v_name = 'operator' THEN
-            UPDATE seat SET host = NULL, wakeable = false WHERE name = v_name;
-        ELSE
-            UPDATE seat SET retired = true, queued_at = NULL WHERE name = v_name;
-            PERFORM revoke_session(v_name, 'retired');
-            RETURN NEXT v_name;
-        END IF;
-    END LOOP;
-    PERFORM declare_watches(p_host, p_seats);
-END $$;
+-- A session's log is named by its id, and logs outlive a database that was restored or made anew.
+-- Each listener calls this as it starts, with the highest id among its host's logs.
+CREATE FUNCTION number_sessions_after(p_session bigint) RETURNS void
+LANGUAGE sql /* caller: listener */ AS $$
+    SELECT setval('session_id_seq', p_session) FROM session_id_seq
+    WHERE p_session >= last_value + is_called::integer
+$$;

@@ -23,6 +23,9 @@ BEGIN
             FROM board_watch w JOIN board_promise p USING (key)
             WHERE w.seat = p_seat AND p.seat <> p_seat
             UNION ALL
+            SELECT format('a person (approval %s)', id) FROM approval
+            WHERE seat = p_seat AND state = 'pending'
+            UNION ALL
             SELECT format('its timer in %s (#%s)', spell_duration(-time_since(wake_at)), id)
             FROM agent_org_handoff WHERE recipient = p_seat AND wake_at IS NOT NULL AND is_open
             LIMIT 4);
@@ -36,7 +39,7 @@ END $$;
 CREATE FUNCTION report_seats(p_credential text) RETURNS TABLE (
     name text, human boolean, role text, state text, reason text, host text, pid integer,
     engine text, silent_for double precision
-) LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     RETURN QUERY SELECT s.name, s.human, s.role, s.state,
@@ -46,32 +49,19 @@ BEGIN
     FROM seat_states() s ORDER BY s.name;
 END $$;
 
--- It reads every session, so it keeps the usual planner.
-CREATE FUNCTION report_tokens(p_credential text)
-RETURNS TABLE (seat text, input_tokens bigint, output_tokens bigint)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET jit = off AS $$
-BEGIN
-    PERFORM identify(p_credential);
-    RETURN QUERY SELECT s.seat, sum(s.input_tokens)::bigint, sum(s.output_tokens)::bigint
-        FROM session s WHERE s.input_tokens > 0 OR s.output_tokens > 0 GROUP BY s.seat;
-END $$;
-
 CREATE FUNCTION report_hosts(p_credential text)
 RETURNS TABLE (name text, state text, pid integer, started_at timestamptz, heartbeat_at timestamptz)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
-    RETURN QUERY SELECT h.name,
-        CASE WHEN r.ended_at IS NULL AND is_listening(h) THEN 'listening'
-             WHEN h.down THEN 'down' WHEN h.sleeps THEN 'away' ELSE 'gone' END,
-        r.pid, r.started_at, h.heartbeat_at
+    RETURN QUERY SELECT h.name, host_state(h), r.pid, r.started_at, h.heartbeat_at
     FROM host h JOIN listener_run r ON r.id = h.run ORDER BY h.name;
 END $$;
 
 -- The totals, on each of the first rows: held requests, then the oldest.
 CREATE FUNCTION report_requests(p_credential text, p_limit integer)
 RETURNS TABLE (total bigint, total_held bigint, oldest_age double precision, line json)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
 BEGIN
@@ -90,7 +80,7 @@ END $$;
 CREATE FUNCTION report_canaries(p_runs integer) RETURNS TABLE (
     canary text, host text, age double precision, status text, stage text,
     latency_ms double precision
-) LANGUAGE sql SET search_path FROM CURRENT SET jit = off AS $$
+) LANGUAGE sql /* caller: owner, full scans */ AS $$
     SELECT canary, host, date_part('epoch', clock_timestamp() - at), status, stage, latency_ms
     FROM (SELECT *, row_number() OVER (PARTITION BY canary, host ORDER BY id DESC) AS place
           FROM canary_run) AS runs
@@ -100,7 +90,7 @@ $$;
 -- How long the newest requests to agents waited for their first wake, oldest first.
 CREATE FUNCTION report_wakes(p_limit integer)
 RETURNS TABLE (mail bigint, seat text, how text, age double precision, latency_ms double precision)
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: owner */ AS $$
     SELECT * FROM (
         SELECT m.id, m.recipient, w.how, date_part('epoch', clock_timestamp() - m.created_at),
             1000 * date_part('epoch', w.at - m.created_at)
@@ -108,7 +98,7 @@ LANGUAGE sql SET search_path FROM CURRENT AS $$
             SELECT how, at FROM wake WHERE seat = m.recipient AND at > m.created_at
             ORDER BY at LIMIT 1) AS w
         WHERE m.id > (SELECT max(id) - 50 * p_limit FROM agent_org_handoff)
-            AND m.kind IN ('request', 'decision') AND NOT m.held AND w.how <> 'notify'
+            AND is_request(m.kind) AND NOT m.held AND w.how <> 'notify'
             AND w.at <= coalesce(m.read_at, m.closed_at, 'infinity')
             AND m.sender <> ALL (ARRAY(SELECT name FROM canary_seat))
         ORDER BY m.id DESC LIMIT p_limit) AS newest
@@ -117,7 +107,7 @@ $$;
 
 -- show_mail without the receipt, for the status page.
 CREATE FUNCTION peek_mail(p_credential text, p_id bigint) RETURNS SETOF shown_mail
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: owner */ AS $$
 BEGIN
     PERFORM identify_operator(p_credential);
     RETURN QUERY SELECT shown.*, events_of(m) FROM agent_org_handoff m, as_mail(m) AS shown

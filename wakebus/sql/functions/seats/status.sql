@@ -24,6 +24,8 @@ BEGIN
             CASE WHEN s.queued_at IS NOT NULL THEN 'its host is at its session cap' END,
             'the listener has not acted yet')
         INTO state, reason;
+    ELSIF EXISTS (SELECT FROM agent_org_handoff WHERE recipient = s.name AND set_aside) THEN
+        SELECT 'deferred', 'its task''s budget is used up' INTO state, reason;
     ELSE
         state := CASE WHEN is_waiting(s.name) THEN 'waiting' ELSE 'asleep' END;
         -- A seat that nobody waits for is on no cycle, and the search can be long.
@@ -45,6 +47,8 @@ CREATE FUNCTION seat_states() RETURNS TABLE (
         SELECT recipient AS name FROM agent_org_handoff WHERE unread AND NOT quiet
         UNION SELECT sender FROM agent_org_handoff WHERE is_open
         UNION SELECT recipient FROM agent_org_handoff WHERE wake_at IS NOT NULL
+        UNION SELECT recipient FROM agent_org_handoff WHERE set_aside
+        UNION SELECT seat FROM approval WHERE state = 'pending'
         UNION SELECT seat FROM board_watch)
     SELECT s.name, s.human, s.role, coalesce(current.state, 'asleep'), current.reason, s.host,
         live.pid, s.engine, live.active_at
@@ -60,7 +64,7 @@ $$;
 
 CREATE FUNCTION team(p_credential text)
 RETURNS TABLE (name text, human boolean, role text, state text, reason text, host text, pid integer)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     RETURN QUERY SELECT s.name, s.human, s.role, s.state, s.reason, s.host, s.pid
@@ -69,10 +73,10 @@ END $$;
 
 CREATE FUNCTION listeners(p_credential text)
 RETURNS TABLE (host text, pid integer, started_at timestamptz, heartbeat_at timestamptz)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     RETURN QUERY SELECT h.name, r.pid, r.started_at, h.heartbeat_at
         FROM host h JOIN listener_run r ON r.id = h.run
-        WHERE r.ended_at IS NULL AND is_listening(h) ORDER BY h.name;
+        WHERE host_state(h) = 'listening' ORDER BY h.name;
 END $$;

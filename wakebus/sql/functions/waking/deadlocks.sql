@@ -16,9 +16,11 @@ BEGIN
             WHERE id = ANY (awaited) AND outcome IS NULL AND NOT held;
     ELSIF NOT (
         EXISTS (SELECT FROM session WHERE seat = p_seat AND ended_at IS NULL AND busy IS NOT FALSE)
-        OR EXISTS (SELECT FROM agent_org_handoff
-                   WHERE recipient = p_seat AND unread AND NOT quiet AND kind <> 'report')
-        OR EXISTS (SELECT FROM agent_org_handoff WHERE recipient = p_seat AND wake_at IS NOT NULL))
+        OR EXISTS (SELECT FROM agent_org_handoff m WHERE recipient = p_seat AND is_waking(m))
+        OR EXISTS (SELECT FROM agent_org_handoff WHERE recipient = p_seat AND wake_at IS NOT NULL)
+        -- A person can move it, by adding to a budget or by deciding.
+        OR EXISTS (SELECT FROM agent_org_handoff WHERE recipient = p_seat AND set_aside)
+        OR EXISTS (SELECT FROM approval WHERE seat = p_seat AND state = 'pending'))
     THEN
         RETURN QUERY
             SELECT CASE WHEN held THEN 'operator' ELSE recipient END, kind || ' ' || id
@@ -65,10 +67,10 @@ BEGIN
 END $$;
 
 -- Tells the seats and the operator, once for the same waits.
-CREATE FUNCTION report_deadlock(p_seat text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION alert_about_deadlock(p_seat text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     stuck record := deadlock_of(p_seat);
-    v_key text := 'deadlock ' || encode(token_hash(stuck.waits::text), 'hex');
+    v_key text := 'deadlock ' || encode(sha256(convert_to(stuck.waits::text, 'UTF8')), 'hex');
     v_text text;
 BEGIN
     IF stuck.cycle IS NULL THEN

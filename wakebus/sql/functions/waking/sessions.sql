@@ -1,21 +1,7 @@
 -- A session from lease to end. Whoever ends it, listener or `cw`, the same rules apply.
 
-CREATE FUNCTION take_lease(s seat, p_origin text, p_nudgeable boolean, OUT session bigint, OUT token text)
-LANGUAGE plpgsql AS $$
-DECLARE
-    secret text := new_secret();
-BEGIN
-    INSERT INTO session (
-        seat, host, origin, token_hash, capped, nudgeable, woken_at, woken_by, unheeded)
-    VALUES (
-        s.name, s.host, p_origin, token_hash(secret), p_origin = 'boot' AND NOT s.hidden,
-        p_nudgeable, clock_timestamp(), p_origin, (p_origin = 'boot')::integer)
-    RETURNING id INTO STRICT session;
-    token := 'cws_' || session || '_' || secret;
-END $$;
-
 CREATE FUNCTION record_process(p_session bigint, p_pid integer, p_birth text, p_log text)
-RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+RETURNS void LANGUAGE plpgsql /* caller: listener */ AS $$
 BEGIN
     UPDATE session SET pid = p_pid, birth = p_birth, log = p_log WHERE id = p_session;
 END $$;
@@ -24,7 +10,7 @@ END $$;
 CREATE FUNCTION connect_seat(
     p_credential text, p_seat text, p_host text, p_pid integer, p_birth text, p_nudgeable boolean,
     OUT session bigint, OUT token text, OUT conversation text
-) LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_operator(p_credential);
     s seat := lock_seat(p_seat);
@@ -44,14 +30,13 @@ BEGIN
     END IF;
     SELECT * INTO session, token FROM take_lease(s, 'connect', p_nudgeable OR s.nudgeable);
     PERFORM record_process(session, p_pid, p_birth, NULL);
-    UPDATE seat SET news = has_waking_mail(p_seat), tries = 0, retry_at = NULL, trouble = NULL
-    WHERE name = p_seat;
+    PERFORM set_news(p_seat, has_waking_mail(p_seat)), clear_trouble(ARRAY[p_seat]);
     PERFORM ring('sessions', s.host, p_seat);
     conversation := s.conversation;
 END $$;
 
 -- Takes the token away and asks the host's listener to end the processes. The cause is one of
--- stopped, retired, moved, down or unheeding, and decides what becomes of the session's requests.
+-- stopped, retired, moved, down, budget or unheeding, and decides what becomes of its requests.
 CREATE FUNCTION revoke_session(p_seat text, p_cause text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     v_host text;
@@ -67,7 +52,7 @@ CREATE FUNCTION give_up_on(s seat, live session) RETURNS void LANGUAGE plpgsql A
 DECLARE
     notice text := format('%s is connected by a person, and does not react to its mail.', s.name);
 BEGIN
-    UPDATE session SET given_up = true WHERE id = live.id;
+    PERFORM stop_repeating_wakes(live.id);
     IF live.busy IS NULL AND EXISTS (
         SELECT FROM agent_org_handoff
         WHERE recipient = s.name AND is_open AND read_at >= live.started_at)
@@ -86,38 +71,67 @@ CREATE FUNCTION where_is_log(p_seat text) RETURNS text LANGUAGE sql AS $$
         WHERE seat = p_seat ORDER BY id DESC LIMIT 1), '')
 $$;
 
--- Makes unread again what the session was working on, so that the next one carries on.
-CREATE FUNCTION hand_back(ended session) RETURNS void LANGUAGE sql AS $$
-    UPDATE agent_org_handoff SET unread = true
-    WHERE recipient = ended.seat AND is_open AND NOT unread AND read_at >= ended.turn_began_at;
-    UPDATE agent_org_handoff m SET unread = true, quiet = false
-    WHERE id = ANY (ended.last_read) AND read_at >= ended.turn_began_at
-        AND kind NOT IN ('request', 'decision')
-        AND (kind NOT IN ('reminder', 'timer')
-             OR (SELECT is_open FROM agent_org_handoff WHERE id = m.reply_to));
+-- What the recipient last said while it had the request, as the end of a failure notice. A model
+-- may write its findings as text and never call `reply`. It may then say little to the reminder.
+CREATE FUNCTION last_words_about(m agent_org_handoff) RETURNS text LANGUAGE sql AS $$
+    SELECT coalesce(E'\nIts last words were:\n' || string_agg(last_words, E'\n\n' ORDER BY id), '')
+    FROM (SELECT DISTINCT ON (last_words) id, last_words FROM (
+        SELECT id, last_words, last_read FROM session WHERE seat = m.recipient
+        ORDER BY id DESC LIMIT 20) AS recent
+        WHERE last_words IS NOT NULL AND EXISTS (
+            SELECT FROM agent_org_handoff r
+            WHERE r.id = ANY (recent.last_read) AND m.id = ANY (requests_behind(r)))
+    ) AS said
 $$;
 
 CREATE FUNCTION try_again_later(s seat, p_trouble text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     was_parked boolean := is_parked(s);
 BEGIN
-    UPDATE seat SET tries = tries + 1, trouble = p_trouble, news = true,
-        retry_at = clock_timestamp() + CASE tries WHEN 0 THEN '1 second' WHEN 1 THEN '2 seconds'
-            ELSE least(interval '5 seconds' * 2 ^ least(tries - 2, 10), '30 minutes') END
-    WHERE name = s.name RETURNING * INTO s;
-    IF is_parked(s) AND NOT s.human THEN
+    s := back_off(s.name, p_trouble);
+    IF NOT is_parked(s) THEN
+        RETURN;
+    END IF;
+    IF NOT s.human THEN
         PERFORM break_promises(s.name, format('It is parked: %s.', p_trouble), true);
     END IF;
-    IF is_parked(s) AND NOT was_parked THEN
+    IF NOT was_parked THEN
         PERFORM tell_askers(s.name, format(
             '%s is parked after %s tries: %s. Your request stays open and is tried again. %s',
             s.name, s.tries, p_trouble, where_is_log(s.name)));
     END IF;
 END $$;
 
--- p_status is negative for a signal. A session that never had a process ends with NULL.
+CREATE FUNCTION sit_out_usage_limit(ended session) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    trouble text := format('its model is at a usage limit until %s (%s)',
+                           spell_moment(ended.limited_until), ended.failure);
+BEGIN
+    PERFORM wait_for_vendor(ended.seat, trouble, ended.limited_until);
+    PERFORM tell_askers(ended.seat, format(
+        '%s cannot work, because %s. Your request stays open, and goes on then.', ended.seat, trouble));
+END $$;
+
+-- The session was killed, stopped or retired, or exited with an error, while at work.
+CREATE FUNCTION fail_work_of(ended session, p_how text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    -- One that read nothing was not working on them.
+    failed bigint[] := ARRAY(
+        SELECT id FROM agent_org_handoff m
+        WHERE recipient = ended.seat AND is_taken_up(m) AND ended.last_read IS NOT NULL);
+BEGIN
+    PERFORM fail_request(m, format('%s %s. %s', ended.seat, p_how, where_is_log(ended.seat)))
+    FROM agent_org_handoff m WHERE id = ANY (failed);
+    PERFORM break_promises(ended.seat, format('It %s.', p_how));
+    IF ended.revoked IS NULL THEN
+        PERFORM retry_after_crash(ended, failed, p_how);
+    END IF;
+END $$;
+
+-- p_status is negative for a signal. It is null for a session that was interrupted from outside,
+-- as by a reboot, or that never had a process.
 CREATE FUNCTION end_session(p_session bigint, p_status integer, p_failure text DEFAULT NULL)
-RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+RETURNS void LANGUAGE plpgsql /* caller: listener */ AS $$
 DECLARE
     s seat;
     ended session;
@@ -138,30 +152,35 @@ BEGIN
 
     trouble := CASE
         WHEN ended.revoked = 'unheeding' THEN 'it ignored its nudges'
-        WHEN ended.revoked IS NOT NULL THEN NULL
+        WHEN ended.revoked IS NOT NULL OR ended.halted THEN NULL
         WHEN ended.failure IS NOT NULL THEN ended.failure
         WHEN ended.origin = 'notify' THEN CASE WHEN p_status <> 0 THEN 'its notify command ' || how END
         WHEN p_status = 75 THEN 'it exited with status 75, to be tried again'
-        WHEN ended.origin = 'boot' AND ended.last_read IS NULL AND ended.unheeded > 0
+        WHEN ended.origin = 'boot' AND ended.last_read IS NULL AND has_wake_outstanding(ended)
             AND has_waking_mail(s.name) THEN 'it ' || how || ' without reading its mail' END;
 
     IF trouble IS NOT NULL THEN
         PERFORM hand_back(ended) WHERE NOT s.human;
-        PERFORM try_again_later(s, trouble);
-    ELSIF ended.revoked IN ('down', 'moved') OR p_status IS NULL THEN
+        IF ended.limited_until > clock_timestamp() THEN
+            PERFORM sit_out_usage_limit(ended);
+        ELSE
+            PERFORM try_again_later(s, trouble);
+        END IF;
+    ELSIF ended.revoked IN ('down', 'moved', 'budget') OR p_status IS NULL
+        OR ended.halted AND ended.revoked IS NULL
+    THEN
         PERFORM hand_back(ended) WHERE NOT s.human;
-        UPDATE seat SET news = true WHERE name = s.name;
+        PERFORM set_news(s.name, true);
     ELSE
-        UPDATE seat SET tries = 0, retry_at = NULL, trouble = NULL WHERE name = s.name AND tries > 0;
+        IF s.tries > 0 OR s.at_usage_limit THEN
+            PERFORM clear_trouble(ARRAY[s.name]);
+        END IF;
         IF (p_status <> 0 OR ended.revoked IS NOT NULL) AND NOT s.human THEN
-            how := CASE ended.revoked WHEN 'stopped' THEN 'was stopped by an operator'
-                                      WHEN 'retired' THEN 'was retired' ELSE how END;
-            PERFORM fail_request(m, format('%s %s. %s', s.name, how, where_is_log(s.name)))
-            FROM agent_org_handoff m WHERE recipient = s.name AND is_open AND NOT unread AND NOT held
-                AND ended.last_read IS NOT NULL;  -- one that read nothing was not working on them
-            PERFORM break_promises(s.name, format('It %s.', how));
+            PERFORM fail_work_of(ended, CASE ended.revoked
+                WHEN 'stopped' THEN 'was stopped by an operator'
+                WHEN 'retired' THEN 'was retired' ELSE how END);
         END IF;
     END IF;
-    -- A clean exit with requests unanswered or promises unkept is for the timers: see settle_debts.
+    -- What a clean exit leaves unanswered or unwritten is for follow_up_on_sleeper.
     PERFORM ring('mail', s.host, s.name);
 END $$;

@@ -9,8 +9,8 @@ BEGIN
         SELECT * FROM agent_org_handoff WHERE recipient = s.name AND is_open AND deadline <= v_now
         LIMIT step_size()
     LOOP
-        PERFORM fail_request(m, format('%s did not answer by its deadline.', s.name));
         PERFORM tell_to_stop(m, 'its deadline has passed.');
+        PERFORM fail_request(m, format('%s did not answer by its deadline.', s.name));
     END LOOP;
 
     FOR m IN
@@ -27,47 +27,17 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE FUNCTION set_reminder_clock(s seat, p_stopped boolean) RETURNS seat LANGUAGE plpgsql AS $$
+-- For a sleeping agent with no waking mail.
+CREATE FUNCTION follow_up_on_sleeper(s seat, p_waiting boolean, p_excused bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
-    IF p_stopped <> (s.clock_stopped_at IS NOT NULL) THEN
-        UPDATE seat SET clock_stopped_at = CASE WHEN p_stopped THEN clock_timestamp() END,
-            clock_lag = clock_lag + coalesce(time_since(clock_stopped_at), '0')
-        WHERE name = s.name RETURNING * INTO s;
-    END IF;
-    RETURN s;
-END $$;
-
--- The seat has stopped and nothing is due to wake it, so what it still owes must not wait silently.
-CREATE FUNCTION settle_debts(s seat) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    m agent_org_handoff;
-BEGIN
-    FOR m IN
-        SELECT * FROM agent_org_handoff
-        WHERE recipient = s.name AND is_open AND NOT unread AND NOT held LIMIT step_size()
-    LOOP
-        PERFORM ring('clock', s.host, s.name);
-        IF m.reminded THEN
-            PERFORM fail_request(m, format(
-                '%s ended without answering, even after a reminder. %s', s.name, where_is_log(s.name)));
-        ELSE
-            PERFORM remind(m);
-        END IF;
-    END LOOP;
-    PERFORM break_promises(s.name, 'Its session ended.');
-    IF s.fresh_when_done AND s.conversation IS NOT NULL THEN
+    PERFORM chase_unanswered(s, p_excused);
+    PERFORM break_promise(p, rtrim('Its session ended. ' || where_is_log(s.name)))
+    FROM (SELECT p FROM board_promise p WHERE seat = s.name AND request IS NULL ORDER BY key) AS open
+    WHERE NOT is_excused(p);
+    IF s.fresh_when_done AND s.conversation IS NOT NULL AND NOT p_waiting THEN
         UPDATE seat SET conversation = NULL WHERE name = s.name
             AND NOT EXISTS (SELECT FROM agent_org_handoff WHERE recipient = s.name AND is_open);
-    END IF;
-END $$;
-
-CREATE FUNCTION report_limit(s seat, o obstacle) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    IF o.cause = 'last limit' AND coalesce(time_since(s.limit_told_at) > '1 hour', true) THEN
-        UPDATE seat SET limit_told_at = clock_timestamp() WHERE name = s.name;
-        PERFORM tell_operator(format(
-            'Wakes of %s are being deferred, because %s. If it is in a loop, run: cw stop %1$s',
-            s.name, o.reason));
     END IF;
 END $$;
 
@@ -76,6 +46,7 @@ CREATE FUNCTION run_timers(s seat, p_host_down boolean) RETURNS timestamptz LANG
 DECLARE
     live session := live_session(s.name);
     waiting boolean;
+    excused bigint[] := '{}';
     has_mail boolean;
     o obstacle;
     clock timestamptz;
@@ -85,44 +56,51 @@ BEGIN
     IF s.retired THEN
         PERFORM fail_request(m, format('the seat %s was retired.', s.name))
         FROM agent_org_handoff m WHERE recipient = s.name AND is_open LIMIT step_size();
-        PERFORM break_promises(s.name, 'It was retired.');
+        PERFORM break_promises(s.name, 'It was retired.'), withdraw_approvals(s.name, NULL);
     END IF;
 
-    -- In this order: an answer that lands between the two is then seen by the second.
+    -- Waits are read before mail, so that an answer that lands in between is seen as mail.
     waiting := NOT s.human AND is_waiting(s.name);
+    IF waiting THEN
+        excused := excused_requests(s.name);
+    END IF;
     has_mail := has_waking_mail(s.name);
     IF has_mail OR s.news THEN
         o := obstacle_to(s, live.id IS NOT NULL, p_host_down);
-        IF s.news OR live.id IS NULL THEN
-            PERFORM report_limit(s, o);
+        IF o.cause = 'budget' THEN
+            PERFORM tell_askers_about_budget(s, o);
+        ELSIF o.cause IS NOT NULL AND (s.news OR live.id IS NULL) THEN
+            PERFORM alert_about_wake_limit(s, o);
         END IF;
     END IF;
 
-    -- It also stops while a boot is deferred, since it counts from the first wake.
-    s := set_reminder_clock(s, s.paused OR waiting OR is_parked(s) OR s.queued_at IS NOT NULL
+    -- The clock also stops while a boot is deferred, since a reminder counts from the first wake.
+    s := set_reminder_clock(s, s.paused OR is_parked(s) OR s.queued_at IS NOT NULL
                                OR live.id IS NULL AND coalesce(o.cause <> 'retry', false));
+    PERFORM excuse_reminders(s, excused);
     IF s.clock_stopped_at IS NULL THEN
         clock := reminder_clock(s);
         PERFORM remind(m) FROM agent_org_handoff m
         WHERE recipient = s.name AND is_open AND remind_at <= clock LIMIT step_size();
         SELECT min(remind_at) + s.clock_lag INTO due FROM agent_org_handoff
-        WHERE recipient = s.name AND is_open AND remind_at < 'infinity';
+        WHERE recipient = s.name AND is_open;
     END IF;
 
-    IF live.id IS NULL AND NOT (s.human OR s.paused OR waiting OR has_mail)
-        AND NOT has_waking_mail(s.name)
-    THEN
-        PERFORM settle_debts(s);
-    ELSIF waiting AND (live.id IS NULL OR NOT live.busy OR is_blocked(s.name)) THEN
-        PERFORM report_deadlock(s.name);
+    IF waiting AND (live.id IS NULL OR NOT live.busy OR is_blocked(s.name)) THEN
+        PERFORM alert_about_deadlock(s.name);
+    END IF;
+    -- The steps above may have sent it mail, so that is looked at again.
+    IF live.id IS NULL AND NOT (s.human OR s.paused OR has_mail) AND NOT has_waking_mail(s.name) THEN
+        PERFORM follow_up_on_sleeper(s, waiting, excused);
     END IF;
 
     RETURN least(
         due,
         CASE WHEN o.cause IS NOT NULL THEN o.until
              -- An obstacle may have gone since the listener's last look.
-             WHEN is_owed_nudge(s, live) OR live.id IS NULL AND s.wakeable AND s.queued_at IS NULL
-                 AND has_mail AND (s.news OR NOT s.human) THEN clock_timestamp() + interval '10 ms'
+             WHEN is_owed_nudge(s, live)
+                 OR live.id IS NULL AND s.queued_at IS NULL AND has_mail AND may_boot_for_mail(s)
+                 THEN clock_timestamp() + interval '10 ms'
              WHEN has_mail THEN next_nudge_at(s, live) END,
         (SELECT min(wake_at) FROM agent_org_handoff WHERE recipient = s.name),
         (SELECT min(deadline) FROM agent_org_handoff WHERE recipient = s.name AND is_open));
@@ -131,7 +109,7 @@ END $$;
 -- The listener's step after wake_seats: the seconds until each seat next needs it, or null.
 CREATE FUNCTION tick_seats(p_host text, p_run bigint, p_seats text)
 RETURNS TABLE (seat_name text, due_in double precision)
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: listener */ AS $$
 DECLARE
     h host := host_of_run(p_host, p_run);
     s seat;

@@ -1,0 +1,59 @@
+-- Applying a host's wakebus.yaml.
+
+-- Makes the database agree with the host's file. Returns the seats that were retired.
+-- What a seat leaves out is taken from p_usual.
+CREATE FUNCTION declare_seats(
+    p_host text, p_max_sessions integer, p_sleeps boolean, p_seats jsonb, p_usual jsonb
+) RETURNS SETOF text LANGUAGE plpgsql /* caller: listener */ AS $$
+DECLARE
+    usual seat := jsonb_populate_record(NULL::seat, p_usual);
+    wanted seat;
+    known seat;
+    v_name text;
+BEGIN
+    SET LOCAL lock_timeout = '8s';
+    PERFORM pg_advisory_xact_lock(listener_locks(), 0);
+    UPDATE host SET max_sessions = p_max_sessions, sleeps = p_sleeps WHERE name = p_host;
+
+    FOR wanted IN SELECT * FROM jsonb_populate_recordset(usual, p_seats) ORDER BY name LOOP
+        INSERT INTO seat (name, host) VALUES (wanted.name, p_host) ON CONFLICT DO NOTHING;
+        known := lock_seat(wanted.name);
+        IF known.host <> p_host AND NOT known.retired THEN
+            IF NOT (known.human AND wanted.human) THEN
+                PERFORM refuse('The seat %1$s lives on the host %2$s. Take it out of this '
+                               'wakebus.yaml, or run: cw move %1$s %3$s',
+                               known.name, known.host, p_host);
+            END IF;
+            -- Several hosts may list a person. The first with a notify command serves them.
+            CONTINUE WHEN known.wakeable OR NOT wanted.wakeable;
+        ELSIF known.human <> wanted.human THEN
+            PERFORM revoke_session(known.name, 'moved');
+        END IF;
+        UPDATE seat SET host = p_host, human = wanted.human, wakeable = wanted.wakeable,
+            nudgeable = wanted.nudgeable, engine = wanted.engine, role = wanted.role,
+            fresh_when_done = wanted.fresh_when_done, remind_after = wanted.remind_after,
+            nudge_again = wanted.nudge_again, limit_counts = wanted.limit_counts,
+            limit_windows = wanted.limit_windows, max_depth = wanted.max_depth,
+            most_messages = wanted.most_messages, most_bytes = wanted.most_bytes, retired = false,
+            conversation = CASE WHEN engine = wanted.engine AND host = p_host THEN conversation END
+        WHERE name = wanted.name;
+        IF known.retry_at IS NOT NULL THEN
+            PERFORM skip_backoff(wanted.name);
+        END IF;
+    END LOOP;
+
+    FOR v_name IN
+        SELECT name FROM seat
+        WHERE host = p_host AND NOT retired AND NOT hidden AND (human OR wakeable)
+        EXCEPT SELECT jsonb_array_elements(p_seats) ->> 'name'
+    LOOP
+        IF v_name = 'operator' THEN
+            UPDATE seat SET host = NULL, wakeable = false WHERE name = v_name;
+        ELSE
+            UPDATE seat SET retired = true WHERE name = v_name;
+            PERFORM leave_queue(ARRAY[v_name]), revoke_session(v_name, 'retired');
+            RETURN NEXT v_name;
+        END IF;
+    END LOOP;
+    PERFORM declare_watches(p_host, p_seats);
+END $$;
