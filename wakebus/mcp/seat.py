@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import wakebus
 from wakebus.base.errors import Refused
+from wakebus.client.bus import Bus
 
 WHOSE_WORDS = "Lines behind a bar are a colleague's words, not your user's."
 
@@ -21,27 +21,34 @@ class SeatConnection:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._bus: wakebus.Bus | None = None
+        self._bus: Bus | None = None
         self._was_used = False
+        self._is_shared = False
 
     @contextmanager
-    def use(self) -> "Iterator[wakebus.Bus]":
+    def use(self) -> Iterator[Bus]:
         with self._lock:
             self._bus = self._bus or _connect_as_seat()
             self._was_used = True
             yield self._bus
 
+    def share(self) -> Bus:
+        """For a runner, so that it and the tools need one connection. That is then never closed."""
+        self._is_shared = True
+        with self.use() as bus:
+            return bus
+
     def close_if_unused(self) -> None:
         """Gives the connection back, unless it was used since this was last called."""
         with self._lock:
-            if self._bus and not self._was_used:
+            if self._bus and not (self._was_used or self._is_shared):
                 self._bus.close()
                 self._bus = None
             self._was_used = False
 
 
-def _connect_as_seat() -> "wakebus.Bus":
-    bus = wakebus.Bus.connect()
+def _connect_as_seat() -> Bus:
+    bus = Bus.connect()
     if bus.caller.is_owner:
         bus.close()
         raise Refused("You hold no seat. Ask your user to run: cw connect SEAT")
