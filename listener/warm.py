@@ -15,7 +15,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 import psutil
 
@@ -23,6 +22,7 @@ from wakebus.base.code_version import code_version
 from wakebus.base.processes import Process, is_readable
 from wakebus.config.settings import Config
 from wakebus.engines.warm.protocol import mcp_socket, receive
+from wakebus.home.logs import prune_session_logs
 from wakebus.home.paths import Home, write_private
 from wakebus.host.daemons import find_daemon
 from wakebus.listener.events import Events
@@ -40,10 +40,9 @@ _SPARE_DELAY = 0.3
 
 @dataclass(frozen=True)
 class ForkedRunner:
-    """A session's process, with the part of `subprocess.Popen` that the listener uses."""
+    """A session's process, like a `subprocess.Popen`. It writes its own log."""
 
     pid: int
-    stdout: IO[bytes]
     wait: Callable[[], int]
 
 
@@ -78,14 +77,16 @@ class Warm:
         if self._process and is_readable(self._process.channel.fileno(), _LONGEST_WAIT_FOR_START):
             self._hear(self._process)
 
-    def launch(self, folder: Path, environment: dict[str, str], text: str) -> ForkedRunner | None:
+    def launch(
+        self, folder: Path, environment: dict[str, str], text: str, log_path: Path
+    ) -> ForkedRunner | None:
         """Starts a runner with `text` as its input. None if the caller has to start it."""
         if not (process := self._usable_process()):
             return None
         folder_fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            fork = self._spare = self._spare or process.fork()
-            output = fork.start(folder_fd, environment, text)
+            fork = self._spare = self._spare or process.fork(is_spare=False)
+            fork.start(folder_fd, environment, text, log_path)
         except OSError as error:
             self._fail(error)
             return None
@@ -93,7 +94,7 @@ class Warm:
             os.close(folder_fd)
         self._spare = None
         self._events.schedule((self, "spare"), _SPARE_DELAY, self._fork_spare)
-        return ForkedRunner(fork.process().pid, output, partial(self._exit_status, process, fork))
+        return ForkedRunner(fork.process().pid, partial(self._wait, process, fork, log_path))
 
     def stop(self) -> None:
         for timer in ("start", "spare"):
@@ -130,7 +131,7 @@ class Warm:
             if code_version()["digest"] != self._digest:
                 self._fail("the installed code is not the listener's; run `cw up`")
                 return
-            self._spare = process.fork()
+            self._spare = process.fork(is_spare=True)
             self._spare.process()
         except OSError as error:
             self._fail(error)
@@ -163,7 +164,7 @@ class Warm:
                 pid = old.process().pid
                 old.discard()
                 process.reap(pid).close()
-            self._spare = process.fork()
+            self._spare = process.fork(is_spare=True)
             self._spare.process()
         except OSError:
             return False
@@ -172,12 +173,12 @@ class Warm:
     def _fork_spare(self) -> None:
         try:
             if self._process and not self._spare:
-                self._spare = self._process.fork()
+                self._spare = self._process.fork(is_spare=True)
         except OSError as error:
             self._fail(error)
 
-    def _exit_status(self, parent: WarmProcess, fork: Fork) -> int:
-        """For a runner that has exited or been killed."""
+    def _wait(self, parent: WarmProcess, fork: Fork, log_path: Path) -> int:
+        """The exit status of a runner that has exited or been killed."""
         pid, status = fork.process().pid, None
         with fork.channel, suppress(OSError):
             status = int(receive(fork.channel)[0])
@@ -188,5 +189,6 @@ class Warm:
             except OSError as error:
                 self._fail(error)
         mcp_socket(self._home.sockets, pid).unlink(missing_ok=True)
+        prune_session_logs(log_path.parent)
         # Only a signal keeps a runner from saying its status, and only its parent knew which.
         return -int(signal.SIGKILL) if status is None else status

@@ -6,16 +6,15 @@ import signal
 import socket
 import subprocess
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 import psutil
 
 from wakebus.base.processes import Process
 from wakebus.base.python_command import python_module
 from wakebus.engines import warm
-from wakebus.engines.warm.protocol import FORK, receive, send
+from wakebus.engines.warm.protocol import FORK, SPARE, receive, send
 
 # How long the listener waits for an answer that normally takes a millisecond.
 PATIENCE = 3
@@ -50,9 +49,9 @@ class WarmProcess:
             send(self.channel, request, [theirs.fileno()])
         return ours
 
-    def fork(self) -> "Fork":
+    def fork(self, *, is_spare: bool) -> "Fork":
         """Does not wait for it."""
-        return Fork(self._ask(FORK))
+        return Fork(self._ask(SPARE if is_spare else FORK))
 
     def reap(self, pid: int) -> socket.socket:
         """For a fork that has exited. Returns the socket on which its exit status will come."""
@@ -80,21 +79,17 @@ class Fork:
             raise ConnectionError("its fork has ended") from None
         return self._process
 
-    def start(self, folder: int, environment: dict[str, str], text: str) -> IO[bytes]:
-        """Makes it a session's runner, with `text` as its input. Returns its output."""
+    def start(self, folder: int, environment: dict[str, str], text: str, log: Path) -> None:
+        """Makes it a session's runner, with `text` as its input."""
         self.process()
-        with ExitStack() as given, ExitStack() as kept:
-            stdin, feed = os.pipe()
-            given.callback(os.close, stdin)
-            with os.fdopen(feed, "wb") as pipe:
-                pipe.write(f"{text}\n".encode())  # far smaller than a pipe holds
-            reader, writer = os.pipe()
-            given.callback(os.close, writer)
-            output = kept.enter_context(os.fdopen(reader, "rb"))
-            send(self.channel, environment, [folder, stdin, writer])
-            receive(self.channel)
-            kept.pop_all()
-        return output
+        reader, writer = os.pipe()
+        os.write(writer, f"{text}\n".encode())  # far smaller than a pipe holds
+        os.close(writer)
+        try:
+            send(self.channel, (environment, str(log)), [folder, reader])
+        finally:
+            os.close(reader)
+        receive(self.channel)
 
     def discard(self) -> None:
         """Ends it, with anything that it has started."""

@@ -3,7 +3,6 @@
 import gc
 import os
 import socket
-import sys
 import time
 import traceback
 from contextlib import suppress
@@ -12,7 +11,8 @@ from typing import NoReturn
 
 from wakebus.engines import runner
 from wakebus.engines.warm import mcp_host
-from wakebus.engines.warm.protocol import FORK, READY, STARTED, mcp_socket, receive, send
+from wakebus.engines.warm.output import logged_to
+from wakebus.engines.warm.protocol import FORK, READY, SPARE, STARTED, mcp_socket, receive, send
 
 
 def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
@@ -28,11 +28,11 @@ def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
         while True:
             request, [fd] = receive(listener)
             with socket.socket(fileno=fd) as channel:
-                if request != FORK:
+                if request not in (FORK, SPARE):
                     _reap(request, channel)
                 elif os.fork() == 0:
                     listener.close()
-                    _live_as_fork(channel, sockets)
+                    _live_as_fork(channel, sockets, is_spare=request == SPARE)
     os._exit(0)
 
 
@@ -43,13 +43,17 @@ def _reap(pid: int, channel: socket.socket) -> None:
         send(channel, status)
 
 
-def _live_as_fork(listener: socket.socket, sockets: Path) -> NoReturn:
+def _live_as_fork(listener: socket.socket, sockets: Path, *, is_spare: bool) -> NoReturn:
     status = 1
     try:
         os.setsid()
+        if is_spare:  # A fork copies each page that it first writes to. A spare has time for that.
+            mcp_host.warm_up()
         with suppress(ConnectionError):  # The listener has ended, or no longer wants this one.
-            _take_session(listener)
-            status = _run_session(sockets)
+            send(listener, os.getpid())
+            with logged_to(_take_session(listener)):
+                send(listener, STARTED)
+                status = _run_session(sockets)
             send(listener, status)  # The warm process, which would learn it, may be gone by now.
     except BaseException:
         traceback.print_exc()
@@ -57,19 +61,17 @@ def _live_as_fork(listener: socket.socket, sockets: Path) -> NoReturn:
         os._exit(status)
 
 
-def _take_session(listener: socket.socket) -> None:
-    """Waits for a session, and takes on all that a new process would have been started with."""
-    send(listener, os.getpid())
-    environment, [folder, stdin, output] = receive(listener)
+def _take_session(listener: socket.socket) -> Path:
+    """Waits for a session, takes on its folder, input and environment, and returns its log."""
+    (environment, log), [folder, stdin] = receive(listener)
     os.fchdir(folder)
-    for fd, standard in ((stdin, 0), (output, 1), (output, 2)):
-        os.dup2(fd, standard)
-    for fd in (folder, stdin, output):
-        os.close(fd)
+    os.dup2(stdin, 0)
+    os.close(folder)
+    os.close(stdin)
     os.environ.clear()
     os.environ.update(environment)
     time.tzset()
-    send(listener, STARTED)
+    return Path(log)
 
 
 def _run_session(sockets: Path) -> int:
@@ -81,7 +83,3 @@ def _run_session(sockets: Path) -> int:
     except Exception:
         traceback.print_exc()
         return 1
-    finally:
-        with suppress(OSError):
-            sys.stdout.flush()
-            sys.stderr.flush()

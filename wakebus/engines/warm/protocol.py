@@ -5,10 +5,10 @@ A session's environment goes straight from the listener to a fork, so the warm p
 one seat's secrets to pass on to another.
 
     warm process -> listener   READY, once
-    listener -> warm process   FORK, with a socket that the fork then owns
+    listener -> warm process   FORK or SPARE, with a socket that the fork then owns
                                a fork's pid, with a socket on which to say its exit status
     fork -> listener           its pid
-    listener -> fork           its folder, input and output as descriptors, then its environment
+    listener -> fork           its folder and input as descriptors, its environment and its log
     fork -> listener           STARTED, and later its exit status
 """
 
@@ -21,10 +21,11 @@ from typing import Any
 
 READY = "ready"
 FORK = "fork"
+SPARE = "spare"  # a fork that no session waits for yet
 STARTED = "started"
 
 _HEADER_SIZE = 4
-_MOST_DESCRIPTORS = 3
+_MOST_DESCRIPTORS = 2
 
 
 def send(channel: socket.socket, message: object, descriptors: Sequence[int] = ()) -> None:

@@ -1,0 +1,38 @@
+"""A forked runner's log. A thread copies it, since starting a relay process would slow the wake."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wakebus.home.log_relay import SecretFilter, copy  # type: ignore[attr-defined, unused-ignore]
+from wakebus.home.logs import hidden_texts  # type: ignore[attr-defined, unused-ignore]
+
+# A process that the engine left behind may hold the pipe open.
+_LONGEST_WAIT_FOR_END = 0.5
+
+
+@contextmanager
+def logged_to(path: Path) -> Iterator[None]:
+    """Sends this process's output and errors to the log. Afterwards they go nowhere."""
+    reader, writer = os.pipe()
+    _replace_output(writer)
+    secrets = SecretFilter(*hidden_texts(os.environ))
+    copying = threading.Thread(target=copy, args=(reader, str(path), secrets), daemon=True)
+    copying.start()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        _replace_output(os.open(os.devnull, os.O_WRONLY))
+        copying.join(_LONGEST_WAIT_FOR_END)
+
+
+def _replace_output(fd: int) -> None:
+    os.dup2(fd, 1)
+    os.dup2(fd, 2)
+    os.close(fd)
