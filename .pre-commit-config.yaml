@@ -1,21 +1,5 @@
-default_install_hook_types: [pre-commit, prepare-commit-msg, commit-msg]
-default_stages: [pre-commit]
+# Linters only. The RFC gate has hooks of its own: rfcgate install
 repos:
-  - repo: local
-    hooks:
-      - id: rfcgate
-        name: RFC gate
-        entry: sh -c 'exec "$(git config rfcgate.program || echo rfcgate)" check "$@"' -
-        language: system
-        stages: [commit-msg]
-        always_run: true
-        verbose: true
-      - id: rfcgate-early
-        name: RFC gate (reverts, cherry-picks and --no-verify)
-        entry: sh -c 'exec "$(git config rfcgate.program || echo rfcgate)" check --early "$@"' -
-        language: system
-        stages: [prepare-commit-msg]
-        always_run: true
   # From the development environment that `make lint` builds, so that both report the same.
   - repo: local
     hooks:

@@ -1,5 +1,6 @@
 """Subcommands that let commits through or refuse them."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -15,29 +16,42 @@ from rfcgate.cli.terminal import (
     say_json,
     trust_root_option,
 )
+from rfcgate.enforce import PROBE_VARIABLE
 
 if TYPE_CHECKING:
     from rfcgate.enforce.verify import Verification
+    from rfcgate.rules.verdict import Verdict
 
 
 @click.command(epilog=example("rfcgate install", "rfcgate install --undo"))
 @click.option("--undo", is_flag=True, help="Remove what `install` added.")
 def install(undo: bool) -> None:
-    """Run the gate on each commit, through pre-commit."""
+    """Run the gate on each commit, as git hooks beside your own."""
     from rfcgate.documents import layout
     from rfcgate.enforce import install
+    from rfcgate.enforce.probe import hook_fault
+    from rfcgate.errors import GateError
     from rfcgate.rules.checkout import head_ledger
 
     gate = open_gate()
     if undo:
-        changed = install.uninstall(gate.repository)
+        install.uninstall(gate.repository)
         say(["The gate's hooks are removed from this clone."])
-    else:
-        changed = install.install(gate.repository)
-        head_ledger(gate)  # Fills the cache, so that the first commit is as quick as the rest.
-        say(["The gate now runs on each commit in this clone."])
-    if changed:
-        say([f"{layout.HOOK_CONFIG} changed. Next: git add {layout.HOOK_CONFIG}"])
+        return
+    retired = install.install(gate.repository)
+    if fault := hook_fault(gate.repository):
+        raise GateError(f"The hooks are written, but {fault}.")
+    head_ledger(gate)  # Fills the cache, so that the first commit is as quick as the rest.
+    say(["The gate now runs on each commit in this clone and its worktrees."])
+    if retired:
+        say(
+            [
+                f"pre-commit no longer runs at {' or '.join(retired)}. If another hook needs it "
+                "there: pre-commit install -t STAGE",
+                "Once every clone has moved over, remove the lines marked `rfcgate` from "
+                f"{layout.HOOK_CONFIG}, under an RFC.",
+            ]
+        )
 
 
 @click.command(epilog=example('rfcgate check -m "RFC: 7"'))
@@ -46,15 +60,35 @@ def install(undo: bool) -> None:
 @click.option("--early", is_flag=True, help="For prepare-commit-msg: wait if an editor will open.")
 @json_option
 def check(message_file: Path | None, message: tuple[str, ...], early: bool, as_json: bool) -> None:
-    """Judge the staged changes as the next commit. This is the hook."""
-    from rfcgate.cli import explanations
-    from rfcgate.enforce import check
+    """Judge the staged changes as the next commit."""
+    _answer_probe()
+    from rfcgate.enforce.hooks import run_check
 
-    gate = open_gate()
-    text = "\n\n".join(message) or check.read_message(gate.repository, message_file)
-    if early and not check.last_chance(gate.repository, text):
+    _conclude(run_check(open_gate(), "\n\n".join(message), message_file, early), as_json)
+
+
+@click.command(hidden=True, epilog=example("rfcgate hook commit-msg .git/COMMIT_EDITMSG"))
+@click.argument("stage")
+@click.argument("argument", required=False)
+def hook(stage: str, argument: str | None) -> None:
+    """What the hooks that `install` writes call."""
+    _answer_probe()
+    from rfcgate.enforce.hooks import run_plain_hook
+
+    _conclude(run_plain_hook(open_gate(), stage, argument), as_json=False)
+
+
+def _answer_probe() -> None:
+    if file := os.environ.get(PROBE_VARIABLE):
+        Path(file).touch()
+        finish(True)
+
+
+def _conclude(verdict: "Verdict | None", as_json: bool) -> None:
+    from rfcgate.cli import explanations
+
+    if verdict is None:
         return
-    verdict = check.check_staged(gate, text)
     if as_json:
         say_json(verdict)
     else:
@@ -107,8 +141,6 @@ def verify(
 @trust_root_option
 def pre_receive(trust_roots: tuple[str, ...]) -> None:
     """Judge a push on a git server. This is the pre-receive hook."""
-    import os
-
     from rfcgate.enforce.receive import verify_updates
 
     ok = True
@@ -132,4 +164,4 @@ def _explain(result: "Verification") -> None:
         say([f"Refused: {problem.text}", *(f"  {line}" for line in problem.mend)])
 
 
-COMMANDS = (install, check, verify, pre_receive)
+COMMANDS = (install, check, hook, verify, pre_receive)

@@ -28,6 +28,21 @@ def gate_entry(data: bytes | None) -> str | None:
     return _flatten([entries, installed]) if entries else None
 
 
+def stages_of_other_hooks(data: bytes) -> set[str]:
+    """The stages that the file names for hooks other than the gate's."""
+    try:
+        config = yaml_text.load_yaml(layout.HOOK_CONFIG, yaml_text.decode("", data))
+        return {
+            stage
+            for source in config["repos"]
+            for hook in source.get("hooks", [])
+            if not hook.get("id", "").startswith("rfcgate")
+            for stage in hook.get("stages", config.get("default_stages", []))
+        }
+    except (BadInput, AttributeError, KeyError, TypeError):
+        return set()
+
+
 def entry_changed(repository: Repository, commit: Commit) -> bool:
     """Whether the commit alters or removes an entry that it inherited. Adding one is free."""
 

@@ -63,7 +63,9 @@ class RfcStore:
         found = {role: data for role, data in files.items() if data is not None}
         key = (policy.digest, rfc.number, rfc.digest, *files.values())
         if key not in self._verified.signers:
-            self._verified.signers[key] = signatures.verify(policy, rfc, found) if found else {}
+            self._verified.signers[key] = (
+                signatures.verify(policy, rfc, found, self._repository.scratch) if found else {}
+            )
         signed = self._verified.signers[key]
         missing = [role for role in policy.roles if role not in signed]
         return Approval(rfc, signed, missing, [role for role in missing if role in found])

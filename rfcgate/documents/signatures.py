@@ -39,9 +39,11 @@ def sign(data: bytes, key: Path, *, agent: bool) -> bytes:
     return signature
 
 
-def verify(policy: Policy, rfc: Rfc, signatures: dict[str, bytes]) -> dict[str, Signer]:
+def verify(
+    policy: Policy, rfc: Rfc, signatures: dict[str, bytes], scratch: Path | None = None
+) -> dict[str, Signer]:
     """Who signed, for each role whose signature is good."""
-    with tempfile.TemporaryDirectory(prefix="rfcgate-") as folder:
+    with tempfile.TemporaryDirectory(prefix="rfcgate-", dir=scratch) as folder:
         running = {
             role: _start_verify(Path(folder, str(index)), policy, rfc, role, signature)
             for index, (role, signature) in enumerate(signatures.items())

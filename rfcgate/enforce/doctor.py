@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from rfcgate.documents import layout, patterns
-from rfcgate.documents.pre_commit_config import STAGES, gate_entry
-from rfcgate.enforce.install import hook_script, runs_pre_commit
+from rfcgate.enforce.probe import hook_fault
 from rfcgate.errors import BadInput
 from rfcgate.rules.checkout import head_ledger, working_policy
 from rfcgate.rules.debt import format_time
@@ -83,15 +82,9 @@ def _describe_protection(gate: Gate, protect: list[str]) -> str:
 
 
 def _hooks(gate: Gate) -> Finding:
-    repository = gate.repository
-    configured = gate_entry(gate.store(None).read(layout.HOOK_CONFIG)) or ""
-    for stage in STAGES:
-        script = hook_script(repository, stage)
-        called_directly = script.is_file() and b"rfcgate check" in script.read_bytes()
-        hook_id = "'rfcgate'" if stage == "commit-msg" else "'rfcgate-early'"
-        if not (called_directly or (hook_id in configured and runs_pre_commit(repository, stage))):
-            return Finding("hooks", False, f"the gate does not run at {stage}", "rfcgate install")
-    return Finding("hooks", True, f"the gate runs at {' and '.join(STAGES)}")
+    if fault := hook_fault(gate.repository):
+        return Finding("hooks", False, fault, "rfcgate install")
+    return Finding("hooks", True, "the gate runs on each commit")
 
 
 def _debt(gate: Gate, ledger: Ledger) -> Iterator[Finding]:

@@ -1,132 +1,126 @@
-"""Adds the gate to a clone's pre-commit set-up, and takes it out again.
+"""Installs the gate as plain git hooks, and removes it. Nothing in the working tree changes.
 
-The config is edited as text, between markers, so that the user's comments and layout survive.
-pre-commit itself keeps any hook script that was there before, and goes on running it.
+Usually the hooks go in .git/hooks, and a hook that was there moves aside and is run first. If the
+user's hooks are elsewhere (core.hooksPath, as with husky), that folder may be tracked or shared
+with other repositories. Then git is pointed at a folder of ours, which passes every hook on.
 """
 
-import json
-import os
-import re
+import contextlib
+import shlex
 import shutil
-import subprocess
-import sys
 import sysconfig
-import textwrap
 from importlib import resources
 from pathlib import Path
 
-import yaml
-
-from rfcgate.documents import layout, yaml_text
-from rfcgate.documents.pre_commit_config import STAGES, gate_entry
-from rfcgate.errors import BadInput, GateError
+from rfcgate.enforce import pre_commit
 from rfcgate.git.repository import Repository
 
-_BEGIN, _END = "# rfcgate: begin\n", "# rfcgate: end\n"
-_MARKED = re.compile(rf"(?:(?<=\[) )?{_BEGIN}.*?{_END}".replace("\n", "\r?\n"), re.DOTALL)
-_PROGRAM, _ADDED_STAGE = "rfcgate.program", "rfcgate.addedStage"
+STAGES = ("prepare-commit-msg", "commit-msg", "pre-applypatch", "reference-transaction")
+_MARK = b"# Written by `rfcgate install`."
+_PROGRAM = "rfcgate.program"
+# Beside .git/hooks, so that a moved hook keeps its name and its relative paths.
+_MOVED_ASIDE = "hooks.before-rfcgate"
+_FORWARDING = "hooks.rfcgate"
+_ALWAYS_FORWARDED = (
+    *("applypatch-msg", "post-applypatch", "pre-commit", "pre-merge-commit", "post-commit"),
+    *("pre-rebase", "post-checkout", "post-merge", "pre-push", "pre-auto-gc", "post-rewrite"),
+)
 
 
-def install(repository: Repository) -> bool:
-    """Returns whether the config changed, and so has to be committed."""
-    if repository.config("core.hooksPath"):
-        raise GateError(
-            "core.hooksPath is set, and pre-commit will not install under it. Either call "
-            '`rfcgate check "$1"` from the commit-msg hook in that folder,\n'
-            "or run: git config --unset-all core.hooksPath"
-        )
-    file = repository.top / layout.HOOK_CONFIG
-    data = file.read_bytes() if file.exists() else b""
-    yaml_text.load_yaml(layout.HOOK_CONFIG, yaml_text.decode(layout.HOOK_CONFIG, data))
-    absent = gate_entry(data) is None
-    if absent:
-        file.write_bytes(_with_gate(data.decode()).encode())
-
-    for stage in STAGES:
-        if not runs_pre_commit(repository, stage):
-            # A branch from before the gate has no config, and must still take commits.
-            _pre_commit(repository, "install", "--allow-missing-config", "--hook-type", stage)
-            repository.run("config", "--add", _ADDED_STAGE, stage)
-    # The path stays in this clone's settings, so the hook works with no virtualenv active.
+def install(repository: Repository) -> list[str]:
+    """Returns the stages at which pre-commit ran only for the gate, and now does not."""
+    _remove_hooks(repository)
+    retired = pre_commit.retire_gate_stages(repository)
+    own = repository.common_dir / "hooks"
+    if repository.config("core.hooksPath") or own.is_symlink():
+        _install_forwarding(repository)
+    else:
+        for stage in STAGES:
+            _install_in_place(own, stage)
+    # With the full path, the hooks work when no virtualenv is active.
     if program := shutil.which("rfcgate", path=sysconfig.get_path("scripts")):
         repository.run("config", _PROGRAM, program)
-    return absent
+    return retired
 
 
-def uninstall(repository: Repository) -> bool:
-    """Returns whether the config changed. Only what `install` added is removed."""
-    for stage in repository.config(_ADDED_STAGE):
-        _pre_commit(repository, "uninstall", "--hook-type", stage)
-    for name in (_PROGRAM, _ADDED_STAGE):
-        repository.attempt("config", "--unset-all", name)
-    file = repository.top / layout.HOOK_CONFIG
-    before = os.fsdecode(file.read_bytes()) if file.exists() else ""
-    after = _MARKED.sub("", before)
-    if after == before:
-        return False
-    if after.strip() == "repos:":
-        file.unlink()
-    else:
-        file.write_bytes(os.fsencode(after))
-    return True
+def uninstall(repository: Repository) -> None:
+    _remove_hooks(repository)
+    pre_commit.retire_gate_stages(repository)
+    repository.attempt("config", "--unset-all", _PROGRAM)
 
 
-def runs_pre_commit(repository: Repository, stage: str) -> bool:
-    script = hook_script(repository, stage)
-    return os.access(script, os.X_OK) and b"hook-impl" in script.read_bytes()
+def hooks_folder(repository: Repository) -> Path:
+    """Where git looks for hooks now."""
+    return repository.top / repository.run("rev-parse", "--git-path", "hooks")
 
 
-def hook_script(repository: Repository, stage: str) -> Path:
-    return repository.top / repository.run("rev-parse", "--git-path", f"hooks/{stage}")
+def is_gate_hook(script: Path) -> bool:
+    return script.is_file() and _MARK in script.read_bytes()
 
 
-def _with_gate(text: str) -> str:
-    newline = "\r\n" if "\r\n" in text else "\n"
-    config = yaml_text.load_yaml(layout.HOOK_CONFIG, text) or {}
-    if not isinstance(config, dict) or not isinstance(config.get("repos") or [], list):
-        raise BadInput(f"{layout.HOOK_CONFIG}: expected a `repos:` list.")
-    if not config.get("repos") and text and not text.endswith("\n"):
-        text += newline
-    if "repos" not in config:
-        text += f"repos:{newline}"
-    key, repos = yaml_text.find_field(text, "repos")
-    if key.start_mark.column:
-        raise BadInput(f"{layout.HOOK_CONFIG}: put `repos:` at the start of a line, then retry.")
-
-    entry = resources.files("rfcgate").joinpath("templates/hooks.yaml").read_text("utf-8")
-    if getattr(repos, "flow_style", False):
-        cut = repos.start_mark.index + 1
-        entry = " " + _marked(f"  {json.dumps(yaml.safe_load(entry)[0])},\n")
-    else:
-        cut = text.index("\n", key.end_mark.index) + 1
-        entry = _marked(
-            textwrap.indent(entry, " " * (repos.start_mark.column if repos.value else 2))
-        )
-    for place, added in (cut, entry), (key.start_mark.index, _marked(_settings(config))):
-        text = text[:place] + added.replace("\n", newline) + text[place:]
-    return text
+def place_for_gate(script: Path) -> Path:
+    """pre-commit runs STAGE.legacy first, and keeps it when it is installed again."""
+    return script.with_suffix(".legacy") if pre_commit.is_its_script(script) else script
 
 
-def _settings(config: dict[str, list[str]]) -> str:
-    installed = config.get("default_install_hook_types", ["pre-commit"])
-    settings = {
-        "default_install_hook_types": [*installed, *STAGES],
-        # A hook that names no stage runs at all of them, which would now include the gate's.
-        "default_stages": [*installed, "pre-merge-commit", "pre-push", "manual"],
-    }
-    return "".join(
-        f"{name}: [{', '.join(dict.fromkeys(stages))}]\n"
-        for name, stages in settings.items()
-        if name not in config
+def _install_in_place(hooks: Path, stage: str) -> None:
+    script = place_for_gate(hooks / stage)
+    if script.is_symlink() or script.exists():
+        _move_aside(script, hooks.with_name(_MOVED_ASIDE) / stage)
+    _write_gate_hook(script, stage, f'earlier="${{0%/*}}/../{_MOVED_ASIDE}/$stage"')
+
+
+def _move_aside(script: Path, moved: Path) -> None:
+    moved.parent.mkdir(exist_ok=True)
+    script.rename(moved)
+    # A hook may load files from its own folder.
+    for neighbour in script.parent.iterdir():
+        if neighbour.name not in STAGES and neighbour.suffix != ".sample":
+            with contextlib.suppress(FileExistsError):
+                moved.with_name(neighbour.name).symlink_to(f"../hooks/{neighbour.name}")
+
+
+def _install_forwarding(repository: Repository) -> None:
+    folder = repository.common_dir / _FORWARDING
+    present = [file.name for file in hooks_folder(repository).glob("*-*") if not file.suffix]
+    find_earlier = (
+        "folder=$(git config --type=path --get-all core.hooksPath |\n"
+        f"    grep -vxF {shlex.quote(str(folder))} | tail -n 1)\n"
+        'earlier="${folder:-$(git rev-parse --git-common-dir)/hooks}/$stage"'
     )
+    for stage in {*_ALWAYS_FORWARDED, *present, *STAGES}:
+        if stage in STAGES:
+            _write_gate_hook(folder / stage, stage, find_earlier)
+        else:
+            run = '[ ! -x "$earlier" ] || exec "$earlier" "$@"'
+            _write(
+                folder / stage, f"#!/bin/sh\nstage={shlex.quote(stage)}\n{find_earlier}\n{run}\n"
+            )
+    # An included file is read last, so it still wins when husky sets core.hooksPath again.
+    repository.run("config", "--file", str(folder / "config"), "core.hooksPath", str(folder))
+    repository.run("config", "--add", "include.path", str(folder / "config"))
 
 
-def _marked(text: str) -> str:
-    return _BEGIN + text + _END if text else ""
+def _remove_hooks(repository: Repository) -> None:
+    repository.attempt("config", "--unset-all", "include.path", f"/{_FORWARDING}/config$")
+    shutil.rmtree(repository.common_dir / _FORWARDING, ignore_errors=True)
+    hooks, aside = repository.common_dir / "hooks", repository.common_dir / _MOVED_ASIDE
+    for stage in STAGES:
+        script, moved = place_for_gate(hooks / stage), aside / stage
+        if is_gate_hook(script):
+            script.unlink()
+        if moved.is_symlink() or moved.exists():
+            # If another tool has since replaced the gate's hook, its script stays in charge.
+            moved.rename(script.with_suffix(".before-rfcgate") if script.exists() else script)
+    shutil.rmtree(aside, ignore_errors=True)
 
 
-def _pre_commit(repository: Repository, *args: str) -> None:
-    command = [sys.executable, "-P", "-m", "pre_commit", *args]
-    done = subprocess.run(command, cwd=repository.top, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise GateError(f"pre-commit {args[0]} failed: {(done.stdout + done.stderr).strip()}")
+def _write_gate_hook(script: Path, stage: str, find_earlier: str) -> None:
+    template = resources.files("rfcgate").joinpath("templates/hook.sh").read_text("utf-8")
+    _write(script, template.replace("@STAGE@", stage).replace("@FIND_EARLIER_HOOK@", find_earlier))
+
+
+def _write(script: Path, text: str) -> None:
+    script.parent.mkdir(exist_ok=True)
+    script.write_text(text, "utf-8", "surrogateescape")
+    script.chmod(0o755)

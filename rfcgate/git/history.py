@@ -73,6 +73,10 @@ def read_graph(repository: Repository, *revisions: str) -> Graph:
     return graph
 
 
+def message_of(repository: Repository, commit: str) -> str:
+    return repository.run("log", "--max-count=1", "--format=%B", commit, "--")
+
+
 def mainline(graph: Graph, tip: str) -> list[str]:
     """From the tip backwards, as far as the graph goes."""
     chain = []

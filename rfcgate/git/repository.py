@@ -4,6 +4,7 @@ GitPython's object and index classes misread a hook's index, SHA-256 and reftabl
 command wrapper is used. The GIT_* variables are inherited, as hooks need.
 """
 
+import contextlib
 import functools
 import os
 import re
@@ -11,7 +12,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from subprocess import PIPE
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 from rfcgate.errors import BadInput, GateError, MissingProgram
 
@@ -48,6 +49,8 @@ class Repository:
             raise BadInput(f"{path} is not a folder.")
         self._git = _git_in(Path(path))
         self._reader: Any = None
+        self.scratch: Path | None = None
+        """Where temporary files go, if not in the system's folder for them."""
         asked = ("--absolute-git-dir", "--git-common-dir", "--is-shallow-repository")
         status, said, complaint = self.attempt(
             "rev-parse", *asked, "--is-inside-work-tree", "--show-cdup"
@@ -86,7 +89,12 @@ class Repository:
                 "Run: git fetch --unshallow   (with actions/checkout, set fetch-depth: 0)"
             )
 
-    def attempt(self, command: str, *args: str, **options: Any) -> tuple[int, str, str]:
+    def attempt(
+        self, command: str, *args: str, stdin: str | bytes | None = None, **options: Any
+    ) -> tuple[int, str, str]:
+        if stdin is not None:
+            with self._as_file(os.fsencode(stdin)) as file:
+                return self.attempt(command, *args, istream=file, **options)
         status, said, complaint = getattr(self._git, command)(
             *args,
             with_extended_output=True,
@@ -104,9 +112,7 @@ class Repository:
 
     def stream(self, command: str, *args: str, stdin: Iterable[str]) -> Iterator[str]:
         """The NUL-separated fields that a command prints, without holding them all."""
-        with tempfile.TemporaryFile() as lines:
-            lines.writelines(f"{line}\n".encode() for line in stdin)
-            lines.seek(0)
+        with self._as_file("".join(f"{line}\n" for line in stdin).encode()) as lines:
             process = getattr(self._git, command)(*args, istream=lines, as_process=True)
         rest = b""
         while chunk := process.stdout.read1():
@@ -183,6 +189,13 @@ class Repository:
             if index < len(others):
                 merged = self._scratch_commit(tree, merged, other)
         return tree
+
+    @contextlib.contextmanager
+    def _as_file(self, data: bytes) -> Iterator[IO[bytes]]:
+        with tempfile.TemporaryFile(dir=self.scratch) as file:
+            file.write(data)
+            file.seek(0)
+            yield file
 
     def _scratch_commit(self, tree: str, first: str, second: str) -> str:
         env = {

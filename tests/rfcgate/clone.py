@@ -16,6 +16,7 @@ from rfcgate.cli import main
 PROJECT = Path(__file__).parents[2]
 CORE = "listener/loop.py"
 POLICY = "rfcs/policy.yaml"
+CONFIG = ".pre-commit-config.yaml"
 HOUR, DAY = 3600, 86400
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 
@@ -102,6 +103,10 @@ class Clone:
         file = self.path / path
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def script(self, path, body):
+        self.write(path, f"#!/bin/sh\n{body}\n")
+        (self.path / path).chmod(0o755)
 
     def replace(self, path, old, new):
         assert old in self.read(path)

@@ -1,11 +1,12 @@
 import os
 import subprocess
 import sysconfig
+from pathlib import Path
 from unittest import mock
 
 import pytest
 
-from tests.rfcgate.clone import CORE, DAY, Clone
+from tests.rfcgate.clone import CONFIG, CORE, DAY, Clone
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +70,6 @@ def originals(tmp_path_factory, environment, keys):
 
         hooked = armed.copy(folder / "hooked")
         hooked.must("install")
-        hooked.commit("Install the hooks", ago=40 * DAY)
     return {"plain": plain, "armed": armed, "hooked": hooked}
 
 
@@ -87,5 +87,14 @@ def repo(originals, tmp_path):
 
 @pytest.fixture
 def hooked(originals, tmp_path):
-    """As `repo`, with the gate installed through pre-commit."""
+    """As `repo`, with the gate's hooks installed."""
     return originals["hooked"].copy(tmp_path / "hooked")
+
+
+@pytest.fixture
+def configured(repo):
+    """As `repo`, with the entry that release 0.1 added to the pre-commit config."""
+    released = Path(__file__).with_name("enforce") / "released-pre-commit-config.yaml"
+    repo.write(CONFIG, released.read_text())
+    repo.commit("Add the gate to pre-commit", ago=40 * DAY)
+    return repo

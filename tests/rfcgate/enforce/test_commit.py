@@ -1,4 +1,4 @@
-"""The hook, through real `git commit` and the real pre-commit framework."""
+"""The hooks, through real `git commit`."""
 
 import os
 import shutil

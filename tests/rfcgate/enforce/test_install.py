@@ -1,59 +1,193 @@
+"""Installing beside other people's hooks, and what `doctor` says of the result."""
+
 import shutil
+import sysconfig
 
 import pytest
 import yaml
 
-from tests.rfcgate.clone import PROJECT, Clone, assert_passed, assert_refused
+from tests.harness.programs import require_program
+from tests.rfcgate.clone import CONFIG, CORE, PROJECT, Clone, assert_passed, assert_refused
 
-CONFIG = ".pre-commit-config.yaml"
+CITED = "Change\n\nRFC: 1"
+NODE_PROGRAMS = [PROJECT / ".tools" / name / "node_modules/.bin" for name in ("hooks", "engines")]
 OWN_HOOK = (
     "{id: own, name: own, entry: sh -c 'echo ran >> .git/own.log', language: system, "
-    "always_run: true}"
+    "always_run: true, stages: [%s]}"
 )
 
 
-@pytest.mark.parametrize(
-    "config",
-    [
-        None,
-        "repos: []\n",
-        f"# Mine\nrepos:  # all\n-   repo: local\n    hooks: [{OWN_HOOK}]\nfail_fast: true\n",
-        f"---\r\ndefault_stages: [pre-commit]\r\nrepos: [{{repo: local, hooks: [{OWN_HOOK}]}}]\r\n",
-        f"\ufeffrepos:\n  - repo: local\n    hooks: [{OWN_HOOK}]",
-    ],
-    ids=["none", "empty", "commented", "flow-crlf", "bom-unterminated"],
-)
-def test_the_config_gains_the_gate_once_and_undo_restores_it(repo, config):
-    file = repo.path / CONFIG
-    if config:
-        repo.write(CONFIG, config)
-    assert_passed(repo.gate("install"), f"git add {CONFIG}")
-    installed = file.read_bytes()
-    repo.must("install")
-    assert file.read_bytes() == installed
-    ids = [hook["id"] for source in yaml.safe_load(installed)["repos"] for hook in source["hooks"]]
-    assert ids == ["rfcgate", "rfcgate-early"] + ["own"] * ("own" in (config or ""))
-    assert_passed(repo.gate("doctor"))
-
-    repo.must("install", "--undo")
-    assert (file.read_bytes().decode() if file.exists() else None) == config
-    assert list((repo.path / ".git/hooks").iterdir()) == []
-
-
-def test_the_users_hooks_go_on_running_once_each(repo):
-    script = "#!/bin/sh\necho ran >> .git/script.log\n"
-    repo.write(".git/hooks/commit-msg", script)
-    (repo.path / ".git/hooks/commit-msg").chmod(0o755)
-    repo.write(CONFIG, f"exclude: ^\\.\nrepos:\n- repo: local\n  hooks: [{OWN_HOOK}]\n")
-    assert_passed(repo.run("pre-commit", "install"))
-    repo.must("install")
-
+def assert_gated(repo, env=None):
     repo.edit()
-    assert_passed(repo.hooked_commit("Change\n\nRFC: 1"), "Approved by RFC 1")
-    assert repo.read(".git/script.log") == repo.read(".git/own.log") == "ran\n"
+    assert_refused(repo.run("git", "commit", "-am", "Change", env=env), "cites no RFC")
+    assert_passed(repo.run("git", "commit", "-am", CITED, env=env), "Approved by RFC 1")
+
+
+def hooks_finding(repo):
+    return next(finding for finding in repo.json("doctor") if finding["name"] == "hooks")
+
+
+def install_as_released(repo):
+    for stage in ("prepare-commit-msg", "commit-msg"):
+        assert_passed(repo.run("pre-commit", "install", "--allow-missing-config", "-t", stage))
+        repo.git("config", "--add", "rfcgate.addedStage", stage)
+    repo.git("config", "rfcgate.program", shutil.which("rfcgate"))
+
+
+def test_an_edit_made_while_the_hooks_run_is_kept(hooked):
+    # The gate's program is wrapped, so that the other person's edit falls inside every hook.
+    hooked.script(".git/slow", 'echo theirs >> listener/engines.py; exec rfcgate "$@"')
+    hooked.git("config", "rfcgate.program", hooked.path / ".git/slow")
+    hooked.write("listener/engines.py", "unstaged\n")
+    hooked.edit("README.md")
+    assert_passed(hooked.run("git", "commit", "-m", "Unrelated", "README.md"))
+    assert hooked.read("listener/engines.py") == "unstaged\ntheirs\ntheirs\n"
+
+
+def test_the_users_hooks_run_once_each_under_their_own_names_and_undo_restores_them(repo):
+    repo.write(".git/hooks/log.sh", 'log() { echo "$@" >> .git/own.log; }\n')
+    repo.script("tools/hook", '. "$(dirname "$0")/log.sh"; log "$(basename "$0")"')
+    (repo.path / ".git/hooks/commit-msg").symlink_to("../../tools/hook")
+    repo.script(".git/hooks/reference-transaction", "cat >> .git/refs.log")
+    repo.commit("Add a tool")
+    before = sorted((repo.path / ".git").glob("hooks*/*"))
+    repo.must("install")
+    repo.must("install")
+    assert repo.git("status", "--porcelain") == ""
+    assert_gated(repo)
+    assert repo.read(".git/own.log") == "commit-msg\n"
+    assert f"{repo.head} refs/heads/main" in repo.read(".git/refs.log")
+
+    repo.script("tools/hook", "echo Not today; exit 1")
+    assert_refused(repo.hooked_commit("Unrelated"), "Not today")
     repo.must("install", "--undo")
-    assert repo.read(".git/hooks/commit-msg") == script
-    assert (repo.path / ".git/hooks/pre-commit").exists()
+    assert sorted((repo.path / ".git").glob("hooks*/*")) == before
+    assert (repo.path / ".git/hooks/commit-msg").is_symlink()
+
+
+def test_pre_commits_own_hooks_go_on_running_even_when_it_is_installed_again(repo):
+    repo.write(CONFIG, f"repos:\n- repo: local\n  hooks: [{OWN_HOOK % 'commit-msg'}]\n")
+    repo.commit("Use pre-commit")
+    repo.script(".git/hooks/commit-msg", "echo ran >> .git/script.log")
+    for command in ("pre-commit install -t commit-msg", "rfcgate install") * 2:
+        assert_passed(repo.run(*command.split()))
+    assert_gated(repo)
+    assert repo.read(".git/script.log") == repo.read(".git/own.log") == "ran\n"
+
+
+def test_released_hooks_keep_working_until_install_moves_the_clone_over(configured):
+    configured.script(".git/hooks/commit-msg", "echo ran >> .git/script.log")
+    install_as_released(configured)
+    assert hooks_finding(configured)["ok"]
+    assert_gated(configured)
+    configured.git("config", "rfcgate.program", "/nowhere/rfcgate")
+    assert not hooks_finding(configured)["ok"]
+
+    unreachable = "  - {repo: /nowhere, rev: v1.0, hooks: [{id: lint}]}\n"
+    configured.write(CONFIG, configured.read(CONFIG) + unreachable)
+    configured.commit("Add a linter")
+    assert_passed(configured.gate("install"), "pre-commit no longer runs")
+    assert configured.git("status", "--porcelain") == ""
+    assert_gated(configured)
+    assert configured.read(".git/script.log") == "ran\nran\n"
+
+
+def test_the_runbook_works_when_rfcgate_will_not_start(hooked):
+    hooked.git("config", "rfcgate.program", "/nowhere/rfcgate")
+    assert "cannot find /nowhere/rfcgate" in hooks_finding(hooked)["detail"]
+    hooked.edit()
+    commit = ("git", "commit", "-am", "Fix\n\nHotfix: nothing wakes")
+    assert_refused(hooked.run(*commit), "rfcgate install")
+    assert_passed(hooked.run(*commit, env={"SKIP": "rfcgate,rfcgate-early"}))
+
+
+def test_doctor_accepts_a_hand_written_hook_only_if_it_reaches_the_gate(repo):
+    repo.script(".git/gate", 'exec rfcgate check "$@"')
+    repo.script(".git/hooks/prepare-commit-msg", '.git/gate --early "$1"')
+    repo.script(".git/hooks/commit-msg", '# rfcgate check "$1"')
+    assert not hooks_finding(repo)["ok"]
+    repo.script(".git/hooks/commit-msg", '.git/gate "$1"')
+    assert hooks_finding(repo)["ok"]
+
+
+@pytest.fixture
+def node_program(outer_environment, monkeypatch):
+    def find(name):
+        monkeypatch.setenv("CI", outer_environment.get("CI", ""))
+        return require_program(name, *NODE_PROGRAMS)
+
+    return find
+
+
+def test_huskys_hooks_go_on_running_and_the_gate_survives_its_reinstall(repo, node_program):
+    husky = node_program("husky")
+    for stage in ("pre-commit", "commit-msg"):
+        repo.write(f".husky/{stage}", f"echo {stage} >> .git/own.log\n")
+    repo.commit("Use husky")
+    assert_passed(repo.run(husky))
+    repo.must("install")
+    assert_passed(repo.run(husky))
+    assert repo.git("status", "--porcelain") == ""
+    assert hooks_finding(repo)["ok"]
+    assert_gated(repo)
+    assert repo.read(".git/own.log").split() == ["pre-commit", "pre-commit", "commit-msg"]
+
+    repo.git("worktree", "add", repo.path.with_name("linked"))
+    assert_gated(Clone(repo.path.with_name("linked"), repo.keys))
+    repo.must("install", "--undo")
+    assert repo.run("git", "config", "core.hooksPath").text == ".husky/_\n"
+
+
+def test_lefthooks_hooks_go_on_running_and_doctor_sees_it_replace_the_gate(repo, node_program):
+    env = {"LEFTHOOK_BIN": (lefthook := node_program("lefthook"))}
+    repo.write("lefthook.yml", "commit-msg: {commands: {own: {run: echo ran >> .git/own.log}}}\n")
+    repo.commit("Use lefthook")
+    assert_passed(repo.run(lefthook, "install"))
+    repo.must("install")
+    assert_gated(repo, env)
+    assert repo.read(".git/own.log") == "ran\n"
+
+    assert_passed(repo.run(lefthook, "install"))
+    assert hooks_finding(repo)["mend"] == "rfcgate install"
+    repo.must("install")
+    assert_gated(repo, env)
+
+
+def test_a_hooks_folder_that_other_repositories_share_is_left_alone(repo, tmp_path, monkeypatch):
+    repo.script(tmp_path / "shared/post-commit", "echo ran >> .git/own.log")
+    settings = f"[include]\npath = ~/.gitconfig\n[core]\nhooksPath = {tmp_path}/shared\n"
+    repo.write(tmp_path / "global", settings)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "global"))
+    repo.must("install")
+    assert_gated(repo)
+    assert repo.read(".git/own.log") == "ran\n"
+    assert [file.name for file in (tmp_path / "shared").iterdir()] == ["post-commit"]
+
+
+def test_it_judges_commits_made_in_codexs_sandbox(hooked, tmp_path, node_program):
+    codex = node_program("codex")
+    hooked.git("worktree", "add", "-b", "wakebus/builder", tmp_path / "builder")
+    seat = Clone(tmp_path / "builder", hooked.keys)
+    shared = ("objects", "refs/heads/wakebus", "logs/refs/heads/wakebus", "worktrees/builder")
+    seat.write(
+        tmp_path / "codex/config.toml",
+        "[sandbox_workspace_write]\n"
+        "exclude_slash_tmp = true\nexclude_tmpdir_env_var = true\n"
+        f"writable_roots = {[str(hooked.path / '.git' / name) for name in shared]}\n",
+    )
+
+    def sandboxed(*command):
+        mode = ("-c", "sandbox_mode=workspace-write")
+        return seat.run(
+            codex, "sandbox", *mode, *command, env={"CODEX_HOME": str(tmp_path / "codex")}
+        )
+
+    assert_refused(sandboxed("touch", hooked.path / ".git/written"), "touch:")
+    seat.edit("README.md")
+    seat.edit()
+    assert_refused(sandboxed("git", "commit", "-m", "Change", CORE), "cites no RFC")
+    assert_passed(sandboxed("git", "commit", "-m", CITED, CORE), "Approved by RFC 1")
+    assert seat.git("status", "--porcelain") == "M README.md"
 
 
 def test_a_branch_from_before_the_gate_still_takes_commits(hooked):
@@ -62,28 +196,34 @@ def test_a_branch_from_before_the_gate_still_takes_commits(hooked):
     assert_passed(hooked.hooked_commit("Unrelated"))
 
 
-def test_a_broken_config_or_a_hooks_path_stops_it_before_any_change(repo):
-    repo.write(CONFIG, "repos: [\n")
-    assert_refused(repo.gate("install"), CONFIG, status=2)
-    repo.git("config", "core.hooksPath", "elsewhere")
-    assert_refused(repo.gate("install"), "git config --unset-all core.hooksPath")
-    assert repo.read(CONFIG) == "repos: [\n"
-
-
-def test_another_repository_uses_the_published_hooks(repo, tmp_path):
-    """With `language: system` laid over them, so that pre-commit downloads nothing."""
+def test_pre_commit_builds_the_published_hooks_and_runs_them(repo, tmp_path, monkeypatch):
     provider = Clone(tmp_path / "provider", repo.keys)
-    provider.write(".pre-commit-hooks.yaml", (PROJECT / ".pre-commit-hooks.yaml").read_bytes())
+    for name in ("wakebus", "listener", "supervisor", "rfcgate", "hooks"):
+        shutil.copytree(
+            PROJECT / name, provider.path / name, ignore=shutil.ignore_patterns("*.pyc")
+        )
+    for name in (".pre-commit-hooks.yaml", "pyproject.toml", "README.md"):
+        shutil.copy(PROJECT / name, provider.path)
     provider.git("init")
-    hooks = [{"id": id_, "language": "system"} for id_ in ("rfcgate", "rfcgate-early")]
+    hooks = [{"id": "rfcgate"}, {"id": "rfcgate-early"}]
     source = {"repo": provider.path.as_uri(), "rev": provider.commit("Publish"), "hooks": hooks}
     repo.write(CONFIG, yaml.safe_dump({"repos": [source]}))
-    assert "changed" not in repo.must("install")
     repo.commit("Use the gate")
+    # pip builds and installs the package itself, but borrows its dependencies, to stay offline.
+    borrowed = {"PYTHONPATH": sysconfig.get_path("purelib"), "PRE_COMMIT_HOME": tmp_path / "cache"}
+    offline = {"PIP_NO_INDEX": 1, "PIP_NO_DEPS": 1, "PIP_NO_BUILD_ISOLATION": 0, "PIP_COMPILE": 0}
+    for name, value in {**borrowed, **offline, "PIP_IGNORE_INSTALLED": 1}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.delenv("PYTHONPYCACHEPREFIX")  # Or pip and setuptools would be compiled afresh.
+    assert_passed(repo.run("pre-commit", "install", "-t", "commit-msg", "-t", "prepare-commit-msg"))
 
-    repo.edit()
-    assert_passed(repo.hooked_commit("Change\n\nRFC: 1"), "Approved by RFC 1")
-    assert "cites no RFC" in repo.run("git", "revert", "--no-edit", "HEAD").text
+    assert_gated(repo)
+    assert list(tmp_path.glob("cache/*/py_env*/lib/*/site-packages/rfcgate/api.py"))
+    assert (
+        "cites no RFC" in repo.run("git", "revert", "-e", "HEAD", env={"GIT_EDITOR": "true"}).text
+    )
+    assert_passed(repo.run("git", "revert", "--abort"))
+    assert repo.git("status", "--porcelain", CORE) == ""
 
 
 def test_this_repository_once_armed_refuses_a_change_to_the_listener(tmp_path, keys):
@@ -91,13 +231,12 @@ def test_this_repository_once_armed_refuses_a_change_to_the_listener(tmp_path, k
     project = Clone(tmp_path, keys)
     for name in ("listener", "rfcs"):
         shutil.copytree(PROJECT / name, tmp_path / name, ignore=shutil.ignore_patterns("*.pyc"))
-    shutil.copy(PROJECT / CONFIG, tmp_path)
     policy = yaml.safe_load(project.read("rfcs/policy.yaml"))
     policy["roles"] = {role: [] for role in policy["roles"]}
     project.write("rfcs/policy.yaml", yaml.safe_dump(policy))
     project.git("init")
     project.commit("Start")
-    assert "changed" not in project.must("install")
+    project.must("install")
     project.arm()
     assert_passed(project.hooked_commit("Arm the RFC gate"))
     assert "broken" not in {rfc["state"] for rfc in project.json("status")["rfcs"]}

@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from rfcgate.enforce.check import check_staged
+from rfcgate.enforce.check import check_proposal, staged_proposal
 from rfcgate.enforce.verify import verify_push
 from rfcgate.git.repository import Repository
 from rfcgate.rules.gate import Gate
@@ -59,7 +59,7 @@ class Team:
 
     def commit(self, message):
         self.repo.git("add", "--all")
-        hook = self.ask(lambda gate: check_staged(gate, message))
+        hook = self.ask(lambda gate: check_proposal(gate, staged_proposal(gate, message)))
         commit = self.repo.commit(message, self.ago)
         landing = self.verify(f"{commit}~", commit)
         if hook.outcome == "refused":

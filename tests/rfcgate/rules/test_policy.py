@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.rfcgate.clone import CORE, POLICY, assert_passed, assert_refused
+from tests.rfcgate.clone import CONFIG, CORE, POLICY, assert_passed, assert_refused
 
-CONFIG = ".pre-commit-config.yaml"
 WORKFLOW = ".github/workflows/rfcgate.yml"
 
 
@@ -142,7 +141,7 @@ def test_a_broken_policy_fails_closed_before_arming_too(plain):
     assert_refused(plain.check("Change"), POLICY, "`protect` is given twice")
     assert_refused(plain.gate("audit"), "`protect` is given twice", status=2)
     plain.write(POLICY, good)
-    assert_passed(plain.check("Mend it"))
+    assert_passed(plain.check("Fix it"))
 
 
 def test_an_admin_pins_a_new_trust_root_once(repo, monkeypatch):
@@ -173,15 +172,17 @@ def test_an_admin_pins_a_new_trust_root_once(repo, monkeypatch):
         ("prepare-commit-msg, commit-msg]", "pre-push]"),
     ],
 )
-def test_the_hook_entry_is_protected_and_cannot_be_hotfixed(hooked, old, new):
-    hooked.replace(CONFIG, old, new)
-    assert_refused(hooked.check("Hotfix: outage"), f"A hotfix cannot change the gate: {CONFIG}")
-    assert_passed(hooked.check(f"RFC: {hooked.approved('--scope', CONFIG)}"))
+def test_the_hook_entry_is_protected_and_cannot_be_hotfixed(configured, old, new):
+    configured.replace(CONFIG, old, new)
+    assert_refused(configured.check("Hotfix: outage"), f"A hotfix cannot change the gate: {CONFIG}")
+    assert_passed(configured.check(f"RFC: {configured.approved('--scope', CONFIG)}"))
 
 
-def test_the_rest_of_the_hook_config_is_free(hooked):
-    hooked.write(CONFIG, hooked.read(CONFIG) + "  - repo: meta\n    hooks: [{id: identity}]\n")
-    assert_passed(hooked.check("Add a hook"))
+def test_the_rest_of_the_hook_config_is_free(configured):
+    configured.write(
+        CONFIG, configured.read(CONFIG) + "  - repo: meta\n    hooks: [{id: identity}]\n"
+    )
+    assert_passed(configured.check("Add a hook"))
 
 
 def test_the_workflow_is_protected_and_cannot_be_hotfixed(repo):
