@@ -147,7 +147,7 @@ class FakeGitHub:
         ]
         page, size = int(wanted.get("page", 1)), min(int(wanted.get("per_page", 30)), 100)
         following = f"{self.url}{call.path}?{urlencode(wanted | {'page': page + 1})}"
-        headers = {"Caller": f'<{following}>; rel="next"'} if len(found) > page * size else {}
+        headers = {"Link": f'<{following}>; rel="next"'} if len(found) > page * size else {}
         shown = found[(page - 1) * size : page * size]
         return 200, [shapes.issue(self.url, REPO, issue) for issue in shown], headers
 
