@@ -1,10 +1,13 @@
 """The supervisor's calls to the database."""
 
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection
+
+# The answers of the SQL function host_state.
+HostState = Literal["listening", "down", "away", "gone"]
 
 
 class Host(NamedTuple):
@@ -15,16 +18,20 @@ class Host(NamedTuple):
     pid: int
     code: dict[str, Any]
     sleeps: bool
-    down: bool
-    connected: bool
-    stopped: bool
-    away: bool
+    down: bool  # from the moment that `cw down` begins, while the listener may still run
+    connected: bool  # its listener has a connection, whether or not it sends heartbeats
+    stopped: bool  # its listener exited cleanly
+    state: HostState
     heartbeat_ago: timedelta
     awake_for: timedelta
     last_unclean_run: int | None
     last_unclean_pid: int | None
     supervisor_ago: timedelta | None
     inspection: dict[str, Any] | None
+
+    @property
+    def away(self) -> bool:
+        return self.state == "away"
 
 
 class Database:

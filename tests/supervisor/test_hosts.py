@@ -77,6 +77,25 @@ def test_a_seat_that_was_moved_is_reported_until_its_new_host_declares_it(alpha,
     assert alpha.cycle(0) == []
 
 
+def test_a_seat_on_a_host_that_never_ran_is_reported(alpha):
+    alpha.seats["builder"] = alpha.team.puppet()
+    alpha.only().up().team.sql("SELECT wakebus.move_seat(NULL, 'builder', 'btea', true)")
+    assert alpha.cycle(1) == ["Moved to a host that has not declared it: builder on btea"]
+
+
+def test_retiring_a_host_closes_its_incidents(alpha, beta):
+    alpha.up(), beta.up()
+    beta.team.kill_listener()
+    assert alpha.cycle(1, ack="2s") == [
+        "The listener on beta is gone, or cannot reach the database"
+    ]
+    assert "cw host retire beta" in alpha.pages()[0]
+    alpha.apply()
+    alpha.team.sql("SELECT wakebus.retire_host(NULL, 'beta')")
+    assert alpha.team.json("monitor", "--once", status=None)["incidents"] == []
+    assert [state for _, state in alpha.issues()] == ["closed"]
+
+
 def test_a_standby_that_dies_is_missed(alpha, beta):
     alpha.only().up().cycle(0)
     standby = beta.up().team.start("cw", "monitor")

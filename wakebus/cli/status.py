@@ -16,7 +16,14 @@ from wakebus.cli.colours import coloured
 from wakebus.cli.columns import columns, mail_columns
 from wakebus.cli.options import echo_json, json_option
 from wakebus.console.health import verdict
-from wakebus.console.status import SeatStatus, Status, read_status, spell_count
+from wakebus.console.status import (
+    SeatStatus,
+    Status,
+    read_status,
+    spell_budget,
+    spell_count,
+    spell_spend,
+)
 from wakebus.supervisor.overview import Overview, describe
 from wakebus.supervisor.text import age_of, moment
 
@@ -42,6 +49,7 @@ def _seat_row(seat: SeatStatus, with_host: bool) -> tuple[str, ...]:
         seat.name,
         seat.state,
         (seat.host or "") * with_host,
+        spell_spend(seat),
         used if seat.input_tokens or seat.output_tokens else "",
         ", ".join(filter(None, notes)),
     )
@@ -64,6 +72,16 @@ def _bus_lines(status: Status, rows: int | None) -> Iterator[str]:
     seats = status.seats_by_urgency()[:rows]
     yield from columns((_seat_row(seat, len(status.hosts) > 1) for seat in seats), state=1)
     yield from _left_out(len(status.seats), len(seats))
+
+    if budgets := status.budgets_by_urgency()[:rows]:
+        yield from _heading("Budgets")
+        yield from columns(
+            ((it.description, spell_budget(it), "exhausted" * it.exhausted) for it in budgets),
+            state=2,
+        )
+        yield from _left_out(len(status.budgets), len(budgets))
+    if status.budgets or status.usage:
+        yield "  Dollars are list prices, on a subscription too."
 
     held = f", {status.held_requests:,} held" * bool(status.held_requests)
     yield from _heading("Open requests", f"{status.open_requests:,}{held}")

@@ -12,7 +12,7 @@ from wakebus.console.status import Status
 from wakebus.supervisor.checks.heartbeat import SCHEDULED_LEASE
 from wakebus.supervisor.overview import Overview
 from wakebus.supervisor.results import DATABASE, utc_now
-from wakebus.supervisor.text import age_of
+from wakebus.supervisor.text import age_of, moment
 
 Kind = Literal[
     "outage", "canary", "incident", "unknown check", "failing check", "unwatched", "work"
@@ -85,6 +85,14 @@ def _outages(status: Status) -> Iterator[Concern]:
 
 
 def _of_work(status: Status) -> Iterator[Concern]:
+    # The bus's first, since it holds back every seat.
+    for budget in sorted(status.budgets, key=lambda it: bool(it.seat or it.request)):
+        if budget.exhausted:
+            headline = f"Work is deferred, because {budget.description} is used up"
+            advice = f"To go on now, run: {budget.command_to_add}"
+            if budget.until:
+                advice = f"It has room again at {moment(budget.until)}. {advice}"
+            yield Concern("work", "warning", headline, advice)
     if status.held_requests:
         advice = "Look with `cw show ID`, then run `cw release` or `cw cancel ID`."
         yield Concern("work", "warning", "Requests are held, as they may be in a loop", advice)

@@ -2,20 +2,27 @@
 
 from contextlib import suppress
 from datetime import datetime
-from typing import Literal, NamedTuple
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from wakebus.base.amounts import Amount, spell_usd
 from wakebus.base.errors import Refused, Unreachable
 from wakebus.client.bus import Bus
 from wakebus.client.history import MailLine
 from wakebus.client.jobs.records import QueueInfo
+from wakebus.client.spending import BudgetStatus, SeatUsage, Usage
 from wakebus.config import find_config
 from wakebus.db.calls import call
 from wakebus.home.location import locate
 from wakebus.home.paths import Home
 from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.supervisor.database import HostState
 from wakebus.supervisor.overview import Overview, overview
+
+# These engines report no usage, so what they spend is unknown.
+UNMETERED = {"zulu"}
 
 # What needs a person comes first.
 STATES = [
@@ -43,11 +50,12 @@ class SeatStatus(NamedTuple):
     silent_for: float | None  # seconds since its session last called the bus
     input_tokens: int
     output_tokens: int
+    usd: Decimal | None  # at list prices. None if its engine reports no usage
 
 
 class HostStatus(NamedTuple):
     host: str
-    state: Literal["listening", "down", "away", "gone"]
+    state: HostState
     pid: int
     started_at: datetime
     heartbeat_at: datetime
@@ -73,6 +81,8 @@ class Status(Struct):
     held_requests: int = 0
     oldest_request_age: float = 0
     queues: list[QueueInfo] = []
+    budgets: list[BudgetStatus] = []
+    usage: list[SeatUsage] = []  # by seat and model
     # These are None for a session, and where there is no wakebus.yaml.
     canaries: list[CanaryStatus] | None = None
     supervisor: Overview | None = None
@@ -80,8 +90,8 @@ class Status(Struct):
 
     def read_bus(self, bus: Bus, most_requests: int | None) -> None:
         ask = bus.caller.call
-        tokens = {seat: counts for seat, *counts in ask("report_tokens")}
-        seats = [SeatStatus._make((*r, *tokens.get(r[0], (0, 0)))) for r in ask("report_seats")]
+        self.budgets, self.usage = bus.spending.budgets(), bus.spending.by_seat()
+        seats = _with_usage(ask("report_seats"), self.usage)
         hosts = [HostStatus(*row) for row in ask("report_hosts")]
         requests = ask("report_requests", most_requests)
         self.queues, self.seats, self.hosts = bus.queues(), seats, hosts
@@ -103,13 +113,32 @@ class Status(Struct):
     def listeners(self) -> list[HostStatus]:
         return [host for host in self.hosts if host.state == "listening"]
 
+    def budgets_by_urgency(self) -> list[BudgetStatus]:
+        return sorted(self.budgets, key=lambda it: (not it.exhausted, -it.spent / it.limit))
+
     def seats_by_urgency(self) -> list[SeatStatus]:
         """Within a state, those that have spent most come first."""
-        return sorted(self.seats, key=lambda s: (STATES.index(s.state), -s.output_tokens))
+        return sorted(
+            self.seats, key=lambda s: (STATES.index(s.state), -(s.usd or 0), -s.output_tokens)
+        )
 
     def seat_counts(self) -> dict[str, int]:
         states = [seat.state for seat in self.seats]
         return {state: states.count(state) for state in STATES}
+
+
+def _with_usage(rows: list[tuple[Any, ...]], usage: list[SeatUsage]) -> list[SeatStatus]:
+    totals: dict[str, Usage] = {}
+    for it in usage:
+        so_far = totals.get(it.seat, Usage())
+        totals[it.seat] = Usage(
+            so_far.input_tokens + it.input_tokens,
+            so_far.output_tokens + it.output_tokens,
+            so_far.usd + it.usd,
+        )
+    nothing = Usage()
+    seats = [SeatStatus._make((*row, *totals.get(row[0], nothing))) for row in rows]
+    return [seat._replace(usd=None) if seat.engine in UNMETERED else seat for seat in seats]
 
 
 def read_status(as_seat: str | None, most_requests: int | None) -> Status:
@@ -128,6 +157,16 @@ def read_status(as_seat: str | None, most_requests: int | None) -> Status:
     if is_operator:
         status.read_supervisor(locate().home)
     return status
+
+
+def spell_spend(seat: SeatStatus) -> str:
+    if seat.usd is None:
+        return "unmetered"
+    return spell_usd(seat.usd) if seat.usd else ""
+
+
+def spell_budget(budget: BudgetStatus) -> str:
+    return f"{Amount(budget.unit, budget.spent)} of {Amount(budget.unit, budget.limit)}"
 
 
 def spell_count(count: int) -> str:

@@ -7,7 +7,7 @@ Tone = Literal["good", "busy", "warning", "bad", "plain"]
 _WORDS: dict[Tone, str] = {
     "good": "ok answered listening",
     "busy": "running idle waiting blocked booted nudged",
-    "warning": "warning paused deferred reminded unknown away cancelled drafted",
+    "warning": "warning paused deferred reminded unknown away cancelled drafted exhausted",
     "bad": "error failing failed parked held gone overdue",
 }
 _TONES = {word: tone for tone, words in _WORDS.items() for word in words.split()}

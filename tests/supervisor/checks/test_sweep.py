@@ -67,6 +67,18 @@ def test_a_request_is_stuck_in_a_silent_session_unless_that_is_waiting(watched, 
     assert titles() == []
 
 
+def test_a_wait_excuses_only_the_request_that_it_serves(watched, titles):
+    team = watched.up().team
+    team.bus.handoff("builder", "First")
+    builder = team.booted("builder")
+    builder.bus.inbox()
+    builder.bus.handoff("operator", "A question about the first")
+    team.bus.handoff("builder", "Second")
+    builder.bus.inbox()
+    age(team, "session", "121 minutes", "active_at")
+    assert titles() == ["A request is stuck in a silent session: builder on alpha"]
+
+
 def test_stale_heartbeats(watched, titles):
     team = watched.up().team
     team.bus.handoff("builder", "Build")

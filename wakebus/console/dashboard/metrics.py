@@ -1,10 +1,12 @@
 """The snapshot as Prometheus metrics. They hold names and numbers, and never mail."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from wakebus.client.spending import BudgetStatus
 from wakebus.console.dashboard.snapshot import Runs, Snapshot
 from wakebus.console.health import why_unhealthy
 from wakebus.console.status import Status
@@ -72,6 +74,53 @@ def _of_the_bus(status: Status) -> Iterator[Metric]:
     )
 
 
+def _of_spending(status: Status) -> Iterator[Metric]:
+    yield _labelled(
+        "spend_usd_total",
+        "Dollars spent, at list prices.",
+        "seat model",
+        (([it.seat, it.model], float(it.usd)) for it in status.usage),
+    )
+    yield _labelled(
+        "model_tokens_total",
+        "Tokens used. Input includes cached tokens.",
+        "seat model direction",
+        (
+            ([it.seat, it.model, direction], count)
+            for it in status.usage
+            for direction, count in (("input", it.input_tokens), ("output", it.output_tokens))
+        ),
+    )
+    yield _labelled(
+        "model_calls_total",
+        "Model calls on record.",
+        "seat model",
+        (([it.seat, it.model], it.calls) for it in status.usage),
+    )
+    yield _labelled(
+        "seat_unmetered",
+        "1 for a seat whose engine reports no usage, so that its spend is unknown.",
+        "seat",
+        (([seat.name], 1) for seat in status.seats if seat.usd is None),
+    )
+    for name, help, value in (
+        ("budget_spent", "What counts against the budget now.", attrgetter("spent")),
+        ("budget_limit", "The budget, with what has been added to it.", attrgetter("limit")),
+        ("budget_exhausted", "Whether the budget is deferring work.", attrgetter("exhausted")),
+    ):
+        samples = ((_budget_labels(it), float(value(it))) for it in status.budgets)
+        yield _labelled(name, help, "seat request unit window_seconds amount", samples)
+
+
+def _budget_labels(budget: BudgetStatus) -> list[str]:
+    """The declared amount tells apart two hosts' budgets for the same window."""
+    window, amount = "", ""
+    if budget.window:
+        window = f"{budget.window:.15g}"
+        amount = f"{(budget.limit - budget.added).normalize():f}"
+    return [budget.seat or "", str(budget.request or ""), budget.unit, window, amount]
+
+
 def _of_the_canaries(runs: Runs) -> Iterator[Metric]:
     last = {
         (name, host or ""): judged[-1]
@@ -121,6 +170,7 @@ class Metrics(Collector):
         # What cannot be known is left out, since a zero would read as good news.
         if not status.database_error:
             yield from _of_the_bus(status)
+            yield from _of_spending(status)
             yield from _of_the_canaries(self.snapshot.runs)
         if status.supervisor:
             yield from _of_the_supervisor(status.supervisor)

@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from wakebus.base.amounts import spell_usd
 from wakebus.base.durations import spell_duration
 from wakebus.base.errors import Refused
 from wakebus.base.text import printable
@@ -15,7 +16,7 @@ from wakebus.client.timeline import timeline
 from wakebus.console.dashboard.plots import canary_bars, latency_plot
 from wakebus.console.dashboard.snapshot import ROWS, Snapshot
 from wakebus.console.health import verdict
-from wakebus.console.status import spell_count
+from wakebus.console.status import spell_budget, spell_count, spell_spend
 from wakebus.console.tones import tone_of
 from wakebus.home.location import Location
 from wakebus.supervisor.results import utc_now
@@ -36,12 +37,15 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "age": age_of,
     "bars": canary_bars,
+    "budget": spell_budget,
     "count": spell_count,
     "duration": spell_duration,
     "latency": _latency,
     "moment": moment,
     "printable": printable,
+    "spend": spell_spend,
     "tone": tone_of,
+    "usd": spell_usd,
 }
 
 

@@ -28,7 +28,7 @@ def database(setup: Setup) -> Findings:
         connection = setup.reachable = connect(setup.location.url, "wakebus doctor")
     except (Unreachable, BadUsage) as error:
         fix = "cw up" if embedded else f"Start its server, or correct `database`: {setup.edit}"
-        yield Finding("error", str(error).partition(" If the bus is not")[0], fix)
+        yield Finding("error", error.cause if isinstance(error, Unreachable) else str(error), fix)
         return
     [(version, fsync)] = connection.execute(
         "SELECT current_setting('server_version'), current_setting('fsync')"

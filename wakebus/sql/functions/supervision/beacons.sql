@@ -1,7 +1,7 @@
 -- Signs of life from scheduled jobs.
 
 CREATE FUNCTION send_beacon(p_credential text, p_name text) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential);
     IF (p_name ~ '^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$') IS NOT TRUE THEN
@@ -11,6 +11,6 @@ BEGIN
 END $$;
 
 CREATE FUNCTION beacon_ages(p_names text[]) RETURNS TABLE (name text, age interval)
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     SELECT name, now() - sent_at FROM beacon WHERE name = ANY (p_names)
 $$;

@@ -3,7 +3,7 @@
 -- A canary's asker is a hidden human, so that its answers boot nothing.
 CREATE FUNCTION open_canary_seat(
     p_name text, p_host text, p_human boolean, p_paused boolean, p_lifetime interval
-) RETURNS void LANGUAGE sql SET search_path FROM CURRENT AS $$
+) RETURNS void LANGUAGE sql /* caller: supervisor */ AS $$
     INSERT INTO seat (name, host, hidden, human, wakeable, paused)
     VALUES (p_name, p_host, true, p_human, NOT p_human, p_paused) ON CONFLICT DO NOTHING;
     INSERT INTO canary_seat
@@ -12,7 +12,7 @@ CREATE FUNCTION open_canary_seat(
 $$;
 
 CREATE FUNCTION host_of_agent(p_seat text) RETURNS text
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: supervisor */ AS $$
 DECLARE
     v_host text := (SELECT host FROM seat WHERE name = p_seat AND NOT (human OR retired));
 BEGIN
@@ -24,10 +24,12 @@ END $$;
 
 -- Why a real seat need not answer a canary now, if there is a reason.
 CREATE FUNCTION canary_excuse(p_seat text) RETURNS SETOF text
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     SELECT why FROM seat s, live_session(s.name) AS live, LATERAL (SELECT CASE
         WHEN s.paused THEN 'paused'
         WHEN s.queued_at IS NOT NULL THEN 'waiting for a place under the session cap'
+        WHEN s.at_usage_limit AND s.retry_at > now() THEN 'at its vendor''s usage limit'
+        WHEN deferred_until(s) > now() THEN 'out of budget'
         WHEN live.id IS NOT NULL AND live.busy IS NOT FALSE THEN 'at work' END) AS excuse (why)
     WHERE s.name = p_seat AND why IS NOT NULL
 $$;
@@ -37,7 +39,7 @@ CREATE FUNCTION canary_progress(p_request bigint) RETURNS TABLE (
     ack_after interval, session bigint, was_read boolean, session_ended boolean,
     reminders bigint, reminder_after interval, sender_told bigint,
     answer text, answer_after interval, answered_by_boot boolean, outcome text, trouble text
-) LANGUAGE sql SET search_path FROM CURRENT AS $$
+) LANGUAGE sql /* caller: supervisor */ AS $$
     SELECT min(n.created_at) FILTER (WHERE n.kind = 'ack') - m.created_at,
         last.id, m.read_at IS NOT NULL, last.ended_at IS NOT NULL,
         count(*) FILTER (WHERE n.kind = 'reminder' AND n.recipient = m.recipient),
@@ -59,7 +61,7 @@ $$;
 
 -- Has the listener end the seat's process. Returns whether one may still be running.
 CREATE FUNCTION stop_canary_seat(p_name text) RETURNS boolean
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     UPDATE seat SET paused = true WHERE name = p_name AND hidden;
     SELECT revoke_session(seat, 'stopped') FROM session
     WHERE seat = p_name AND ended_at IS NULL AND revoked IS NULL;
@@ -68,7 +70,7 @@ $$;
 
 -- Removes every trace of these canary seats, and of any that have outlived their run.
 CREATE FUNCTION close_canary_seats(p_names text[]) RETURNS void
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: supervisor */ AS $$
 DECLARE
     names text[];
     v_after bigint;
@@ -101,7 +103,7 @@ END $$;
 -- host's heartbeats prove that it was awake all through an earlier miss with no pass since.
 CREATE FUNCTION record_canary(
     p_canary text, p_host text, p_stage text, p_latency_ms double precision, p_span interval
-) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+) RETURNS text LANGUAGE plpgsql /* caller: supervisor */ AS $$
 DECLARE
     h host;
     v_status text := CASE WHEN p_stage IS NULL THEN 'ok' ELSE 'failing' END;
@@ -124,7 +126,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION expect_canaries(p_host text, p_canaries jsonb) RETURNS void
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     UPDATE supervision SET canaries = p_canaries
     WHERE leader = p_host AND canaries IS DISTINCT FROM p_canaries
 $$;
@@ -132,7 +134,7 @@ $$;
 -- Each canary that the leading supervisor runs, on each host, with its last run that was not skipped.
 CREATE FUNCTION expected_canaries() RETURNS TABLE (
     name text, host text, max_age double precision, age double precision, status text, stage text
-) LANGUAGE sql SET search_path FROM CURRENT AS $$
+) LANGUAGE sql /* caller: owner */ AS $$
     SELECT e.name, h.name, e.max_age, date_part('epoch', clock_timestamp() - last.at),
         last.status, last.stage
     FROM supervision

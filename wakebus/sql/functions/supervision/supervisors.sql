@@ -5,7 +5,7 @@
 CREATE FUNCTION supervisor_beat(
     p_host text, p_resident boolean, p_rank integer, p_lease interval, p_inspection jsonb,
     OUT leader text, OUT state text
-) LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+) LANGUAGE plpgsql /* caller: supervisor */ AS $$
 DECLARE
     was supervision;
     my_last_beat timestamptz := (SELECT heartbeat_at FROM supervisor WHERE host = p_host);
@@ -28,19 +28,19 @@ BEGIN
 END $$;
 
 CREATE FUNCTION supervisor_leave(p_host text) RETURNS void
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     UPDATE supervision SET leads_until = '-infinity' WHERE leader = p_host;
     UPDATE supervisor SET resident = false WHERE host = p_host;
 $$;
 
 CREATE FUNCTION share_state(p_host text, p_state text) RETURNS void
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     UPDATE supervision SET state = p_state WHERE leader = p_host AND state IS DISTINCT FROM p_state
 $$;
 
 -- Keeps and returns whichever silence was declared last.
 CREATE FUNCTION share_silence(p_silence jsonb) RETURNS jsonb
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     UPDATE supervision SET silence = p_silence
     WHERE (p_silence #>> '{span,start}')::timestamptz
         > coalesce((silence #>> '{span,start}')::timestamptz, '-infinity');
@@ -48,6 +48,6 @@ LANGUAGE sql SET search_path FROM CURRENT AS $$
 $$;
 
 CREATE FUNCTION alert_operator(p_text text, p_quiet boolean) RETURNS void
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: supervisor */ AS $$
     SELECT tell('operator', 'alert', NULL, p_text, p_quiet)
 $$;
