@@ -35,6 +35,7 @@ tools:
 	cp tests/engines/package.json .tools/engines/
 	cd .tools/engines && npm install --silent --no-package-lock
 	npm install --silent --no-save --prefix .tools/openapi @octokit/openapi@24.0.0
+	npm install --silent --no-save --prefix .tools/hooks husky@9.1.7 lefthook@2.3.3
 	command -v actionlint || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/conda --channel conda-forge actionlint
 
 bench: .venv/installed

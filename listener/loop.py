@@ -22,6 +22,7 @@ from wakebus.listener.config_loader import Loaded, load_apart
 from wakebus.listener.connections import Connections
 from wakebus.listener.dispatch import Dispatcher
 from wakebus.listener.events import Events
+from wakebus.listener.postgres_restarts import PostgresRestarts
 from wakebus.listener.sessions import Sessions
 from wakebus.sessions.launch import Launcher
 
@@ -42,6 +43,7 @@ class Listener:
         self.events = Events()
         self.database: Connections | None = None
         self.mirror: Mirror | None = None
+        self._restarts = PostgresRestarts(location.home)
         self._is_stopping = False
         self._sessions_changed = False
         self._awaited_probe: str | None = None
@@ -63,10 +65,14 @@ class Listener:
         self.dispatcher = Dispatcher(self.events, self.sessions, location.host, self.run)
         self.dispatcher.seats = config.seats
         self._mirror_to(folder)
+        self.sessions.warm.keep_for(config, self.code["digest"])
         self._use(database)
-        serve_admin_socket(
-            self.events, location.home, {"reload": self.reload, "code": lambda: self.code}
-        )
+        commands: dict[str, Callable[[], object]] = {
+            "reload": self.reload,
+            "code": lambda: self.code,
+            "catch up": lambda: self._guarded(self._catch_up),
+        }
+        serve_admin_socket(self.events, location.home, commands)
         log.info("listening as %s, for %d seats", location.host, len(config.seats))
 
     def _launcher(self, database: Connections, config: Config) -> Launcher:
@@ -81,7 +87,7 @@ class Listener:
             self.mirror = Mirror(folder, self.location)
 
     def serve(self, on_probe: Callable[[], object] = lambda: None) -> None:
-        """`on_probe` is called whenever the loop has shown that it turns."""
+        """`on_probe` is called whenever the loop has shown that it is not stuck."""
         self._on_probe = on_probe
         try:
             while not self._is_stopping:
@@ -92,8 +98,10 @@ class Listener:
                     log.error("%s", error)
                     time.sleep(0.1)
                     self._guarded(self._catch_up)
+            self.sessions.prepare_to_stop()
         finally:
             self._mirror_to(None)
+            self.sessions.warm.stop()
         self._guarded(self._sign_off)
         log.info("stopped; sessions go on")
 
@@ -131,13 +139,14 @@ class Listener:
         self._sessions_changed = True
 
     def _use(self, database: Connections) -> None:
-        """The doorbell is listening by now, so nothing falls between it and this catch-up."""
+        """LISTEN has begun by now, so the catch-up below can miss nothing."""
         self.database, self._last_outage = database, None
         self.events.watch(database.doorbell.fd, lambda: self._guarded(self._hear))
         self.events.schedule("probe", PROBE_EVERY, lambda: self._guarded(self._probe))
         self.events.schedule("heartbeat", HEARTBEAT_EVERY, lambda: self._guarded(self._beat))
         self._guarded(self._catch_up)
         self._guarded(lambda database: self.sessions.reconcile(database, after_gap=True))
+        self._guarded(self._restarts.tell_operator)
         self._guarded(self._hear)
 
     def _catch_up(self, database: Connections) -> None:
@@ -166,6 +175,8 @@ class Listener:
             if str(error) != self._last_outage:
                 log.warning("%s", error)
             self._last_outage = str(error)
+            if self.location.embedded:
+                self._restarts.start_if_crashed()
             self.events.schedule("reconnect", _LONGEST_RECONNECT_PAUSE, self._reconnect)
         else:
             log.info("reconnected")
@@ -192,7 +203,7 @@ class Listener:
         self.events.schedule("probe", PROBE_EVERY, lambda: self._guarded(self._probe))
         self._awaited_probe = database.send_probe()
         self.events.schedule(
-            "unheard", PROOF_TIMEOUT, lambda: self._lose_database("LISTEN went deaf")
+            "unheard", PROOF_TIMEOUT, lambda: self._lose_database("LISTEN no longer delivers")
         )
         # Timers count in monotonic time, which stands still while a laptop sleeps.
         offset, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
@@ -219,6 +230,7 @@ class Listener:
         self.config, self.dispatcher.seats, self.sessions.launcher = config, config.seats, launcher
         loaded.record_as_applied()
         self._mirror_to(folder)
+        self.sessions.warm.keep_for(config, self.code["digest"])
         self._catch_up(database)
         log.info("applied the file: %s", "; ".join(changes) or "nothing changed")
         return changes

@@ -2,16 +2,14 @@
 
 import logging
 import os
-import signal
 import subprocess
 import threading
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
-from wakebus.base.processes import Process, end_family, exit_fd
+from wakebus.base.processes import Process, end_family, exit_fd, kill_group
 from wakebus.config.settings import Seat
 from wakebus.engines import runner_command
 from wakebus.home.logs import prune_session_logs, start_relay
@@ -20,20 +18,38 @@ from wakebus.home.session_notes import SessionNote, notes_of
 from wakebus.listener.connections import Connections
 from wakebus.listener.events import Events
 from wakebus.listener.outbox import Outbox
+from wakebus.listener.session_endings import SHUTDOWN_STATUSES, record_clean_stop, take_clean_stop
+from wakebus.listener.warm import ForkedRunner, Warm
 from wakebus.sessions.launch import Launcher, session_mark
+from wakebus.sessions.leftovers import remove_unused_terminal_folders
 
 log = logging.getLogger(__name__)
 
 _NOTIFY_TIMEOUT = 60
 _LOG_FLUSH_TIMEOUT = 0.5
+# How long after a session's SIGTERM the listener's own may come, in a shutdown.
+_SHUTDOWN_GAP = 1
+_BOOTS_BETWEEN_CLEANUPS = 500
+
+
+Child = subprocess.Popen[bytes] | ForkedRunner
 
 
 @dataclass
 class Running:
     note: SessionNote
-    child: subprocess.Popen[bytes] | None = None  # None when adopted
+    child: Child | None = None  # None when adopted
     relay: Process | None = None
     is_ending: bool = False
+    may_be_shutdown: bool = False  # it died of a signal that the listener did not send
+    status: int | None = None  # once it has exited
+
+    def reap(self) -> int:
+        """For one that has exited. An adopted session's status is unknown, and counts as 0."""
+        if self.status is None:
+            self.status = self.child.wait() if self.child else 0
+            self.may_be_shutdown = self.status in SHUTDOWN_STATUSES and not self.is_ending
+        return self.status
 
 
 def _spawn(
@@ -62,6 +78,9 @@ class Sessions:
         self.launcher = launcher
         self.running: dict[int, Running] = {}
         self.outbox = Outbox(events)
+        self._was_only_restarted = take_clean_stop(launcher.home)
+        self._boots = 0
+        self.warm = Warm(events, launcher.home)
 
     def boot(
         self,
@@ -74,22 +93,26 @@ class Sessions:
         *,
         log_folder: str,
     ) -> None:
-        launcher, child = self.launcher, None
+        launcher = self.launcher
+        child: Child | None = None
         try:
             if seat.engine:
                 private_folder(launcher.home.seat_folder(name))
             environment = launcher.environment(name, seat, session, token, conversation)
             argv = runner_command() if seat.engine else list(seat.command or seat.notify)
-            child = _spawn(argv, launcher.folder(seat), environment, text)
+            folder = launcher.folder(seat)
+            if seat.engine:
+                child = self.warm.launch(folder, environment, text)
+            child = child or _spawn(argv, folder, environment, text)
             origin = "notify" if seat.human else "boot"
             config = str(launcher.location.config_path)
-            note = SessionNote(config, name, session, origin, *Process.of(child.pid))
+            note = SessionNote(config, name, session, origin, *Process.of_child(child.pid))
             log_path = launcher.home.session_log(log_folder, session)
-            relay = self._start_log(child, log_path)
+            relay = self._start_log(child, log_path, environment)
             self._track(Running(note, child, relay), exit_fd(child.pid))
         except (OSError, psutil.Error) as error:
             if child:  # a session that cannot be watched must not run
-                os.killpg(child.pid, signal.SIGKILL)
+                kill_group(child.pid)
                 child.wait()
             cause = f"{error.strerror}: {error.filename}" if isinstance(error, OSError) else error
             self.fail(name, session, f"it cannot be started ({str(cause).removesuffix(': None')})")
@@ -97,6 +120,10 @@ class Sessions:
         self._record(note, log_path)
         note.save()
         log.info("%s: session %d started, pid %d", name, session, child.pid)
+        self._boots += 1
+        if self._boots % _BOOTS_BETWEEN_CLEANUPS == 0:
+            arguments = (launcher.location, session - _BOOTS_BETWEEN_CLEANUPS // 2)
+            threading.Thread(target=remove_unused_terminal_folders, args=arguments).start()
 
     def fail(self, name: str, session: int, why: str) -> None:
         log.warning("%s: %s", name, why)
@@ -105,15 +132,15 @@ class Sessions:
     def _record(self, note: SessionNote, log_path: Path) -> None:
         self.outbox.add("record_process", note.session, note.pid, note.birth, str(log_path))
 
-    def _start_log(self, child: subprocess.Popen[bytes], log_path: Path) -> Process:
-        relay = start_relay(child, log_path)
+    def _start_log(self, child: Child, log_path: Path, environment: dict[str, str]) -> Process:
+        relay = start_relay(child.stdout, log_path, environment)
 
         def finished() -> None:
             relay.wait()
             prune_session_logs(log_path.parent)
 
         self.events.watch_once(exit_fd(relay.pid), finished)
-        return Process.of(relay.pid)
+        return Process.of_child(relay.pid)
 
     def _track(self, running: Running, fd: int) -> None:
         self.running[running.note.session] = running
@@ -125,29 +152,39 @@ class Sessions:
         note = running.note
         if note.origin != "connect":
             # Leftovers would work on in the checkout, beside the seat's next session.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(note.pid, signal.SIGKILL)
-        status = running.child.wait() if running.child else 0
-        if status:
-            self._end(running)  # after a crash, also what left its process group
+            kill_group(note.pid)
+        status = running.reap()
+        # After a crash, and so after an unknown status too, an engine might go on spending.
+        if status or (note.origin == "boot" and not running.child):
+            self._end(running)
         self.events.cancel(note)
         note.remove()
         if self.running.get(note.session) is not running:
             return
         self.launcher.home.nudge_socket(note.session).unlink(missing_ok=True)
 
-        def report() -> None:
+        def record_end() -> None:
             self.events.cancel(note)
             if self.running.pop(note.session, None):
                 self.outbox.add("end_session", note.session, status)
                 log.info("%s: session %d ended with status %d", note.seat, note.session, status)
 
-        # A failure notice points to the log, so the last words should be in it by then.
-        if status and running.relay and (fd := running.relay.exit_fd()) is not None:
-            self.events.watch_once(fd, report)
-            self.events.schedule(note, _LOG_FLUSH_TIMEOUT, report)
+        if running.may_be_shutdown:
+            self.events.schedule(note, _SHUTDOWN_GAP, record_end)
+        # A failure notice points to the log, so the last output should be in it by then.
+        elif status and running.relay and (fd := running.relay.exit_fd()) is not None:
+            self.events.watch_once(fd, record_end)
+            self.events.schedule(note, _LOG_FLUSH_TIMEOUT, record_end)
         else:
-            report()
+            record_end()
+
+    def prepare_to_stop(self) -> None:
+        """Leaves the next listener able to tell which sessions were interrupted."""
+        for session, running in self.running.items():
+            if running.child and not running.note.process.is_alive():
+                status = running.reap()
+                self.outbox.add("end_session", session, None if running.may_be_shutdown else status)
+        record_clean_stop(self.launcher.home)
 
     def _end(self, running: Running) -> None:
         if not running.is_ending:
@@ -192,6 +229,8 @@ class Sessions:
             return
         if note.origin != "connect":
             self._end(adopted)  # whatever it left behind
-        by_down = home.interrupted.exists() and str(session) in home.interrupted.read_text().split()
-        self.outbox.add("end_session", session, None if by_down else 0)
+        by_itself = self._was_only_restarted or (
+            note.origin == "connect" and note.process.is_of_this_boot
+        )
+        self.outbox.add("end_session", session, 0 if by_itself else None)
         log.info("%s: reclaimed the lease of the dead session %d", note.seat, session)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.harness.cluster import crash
-from tests.harness.team import Team
+from tests.harness.team import Team, eventually
 from wakebus.db import embedded
 from wakebus.db.embedded import EmbeddedPostgres
 
@@ -31,8 +31,7 @@ def test_mail_survives_a_crash_and_the_listener_reconnects(embedded_team):
     team.cw("pause", "bob")
     team.bus.handoff("bob", "before the crash")
     crash(EmbeddedPostgres(team.home))
-    team.cw("handoff", "bob", "during", status=4)
-    team.up()
+    eventually(lambda: team.cw("handoff", "operator", "hi", status=None).returncode == 0)
     team.bus.control.resume("bob")
     assert [mail.body for mail in team.booted("bob").bus.inbox()] == ["before the crash"]
     assert team.listener == listener

@@ -12,10 +12,11 @@ from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
+import psutil
 import yaml
 
 from wakebus import Bus
-from wakebus.base.processes import Process, end_family
+from wakebus.base.processes import SESSION_MARK, Process, end_family, marked_processes
 from wakebus.db.connection import connect
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.home.paths import Home
@@ -103,6 +104,10 @@ class Team:
                 end_family(daemon, grace=0.2)
         for process in self.session_processes():
             end_family(process, grace=0.2)
+        for process, environment in list(marked_processes()):
+            if environment[SESSION_MARK].startswith(f"{self.home.path}#"):
+                with suppress(psutil.Error):
+                    process.kill()
         for child, process in self._started:
             end_family(process, grace=0.2)
             with suppress(BrokenPipeError), child:

@@ -75,7 +75,7 @@ def test_systemd_accepts_the_units_and_reads_paths_as_text(short_tmp, monkeypatc
     # It prints the command as a shell would need it.
     words = subprocess.check_output(["sh", "-c", f"printf '%s\\0' {command}"], text=True)
     assert words.split("\0")[3:-1] == manager.command("listener")
-    for setting in ("KillMode: process", "WatchdogSec: 1min 30s", "Restart: on-failure"):
+    for setting in ("KillMode: process", "WatchdogSec: 1min 30s", "Restart: always"):
         assert setting in listener
     assert ("OnCalendar=*:0/5" in "".join(files.values())) == scheduled
 
@@ -88,7 +88,7 @@ def test_launchd_agents_keep_sessions_and_paths(scheduled):
     assert [path.stem for path in files] == [listener["Label"], monitor["Label"]]
     assert listener["ProgramArguments"][-3:] == [str(home.path), "listener", "--watchdog=90"]
     assert listener["AbandonProcessGroup"]
-    assert listener["KeepAlive"] == {"SuccessfulExit": False}
+    assert listener["KeepAlive"] is True
     assert monitor.get("StartInterval") == (300 if scheduled else None)
     assert ("--once" in monitor["ProgramArguments"]) == scheduled != ("KeepAlive" in monitor)
 

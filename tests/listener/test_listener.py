@@ -26,13 +26,13 @@ def test_a_live_session_is_adopted_after_a_restart(team, how):
     assert [mail.id for mail in team.booted("bob").bus.inbox()] == [second.id]
 
 
-def test_the_lease_of_a_session_that_died_unseen_is_reclaimed(team):
+def test_a_session_that_ended_while_the_listener_was_restarted_counts_as_exited(team):
     team.up(["bob"])
     sent = team.bus.handoff("bob", "please")
     bob = team.booted("bob")
     bob.bus.inbox()
     team.settle()
-    team.kill_listener()
+    team.kill_listener(signal.SIGTERM)
     bob.kill()
     team.up()
     [reminder] = team.booted("bob").bus.inbox()  # its unknown exit status counts as 0

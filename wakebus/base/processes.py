@@ -1,10 +1,12 @@
-"""Knowing a process for certain, hearing of its exit, and ending it with all that it started."""
+"""Identifying a process, waiting for its exit, and ending it with all that it started."""
 
+import ctypes
 import os
 import select
+import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import NamedTuple, Self
 import psutil
 
 SESSION_MARK = "CW_SESSION"
+_SYS_PIDFD_OPEN = 434
 
 
 @cache
@@ -22,9 +25,18 @@ def _boot_id() -> str:
     return ""
 
 
+def system_run_id() -> str:
+    """Changes at a reboot, and when the container that this runs in is restarted."""
+    try:
+        return Process.of(1).birth
+    except psutil.Error:
+        return _boot_id()
+
+
 def _born_at(process: psutil.Process) -> float:
-    # On Linux psutil adds the boot time, which moves whenever the clock is set.
-    return process.create_time() - (psutil.boot_time() if sys.platform == "linux" else 0)
+    # The public create_time() shifts whenever the clock is set, on Linux and on macOS. This is the
+    # kernel's own value, by which psutil itself tells processes apart.
+    return float(process._proc.create_time(monotonic=True))  # type: ignore[attr-defined]
 
 
 class Process(NamedTuple):
@@ -37,6 +49,22 @@ class Process(NamedTuple):
     def of(cls, pid: int) -> Self:
         return cls(pid, f"{_boot_id()}:{_born_at(psutil.Process(pid)):.2f}")
 
+    @classmethod
+    def of_child(cls, pid: int) -> Self:
+        """For a child that may have exited already, about which macOS then tells nothing."""
+        try:
+            return cls.of(pid)
+        except psutil.NoSuchProcess:
+            return cls(pid, f"{_boot_id()}:0.00")
+
+    @property
+    def born_at(self) -> float:
+        return float(self.birth.partition(":")[2])
+
+    @property
+    def is_of_this_boot(self) -> bool:
+        return self.birth.partition(":")[0] == _boot_id()
+
     def is_alive(self) -> bool:
         try:
             status = psutil.Process(self.pid).status()
@@ -47,7 +75,7 @@ class Process(NamedTuple):
     def exit_fd(self) -> int | None:
         """A descriptor that becomes readable when the process exits, or None if it has."""
         try:
-            fd = exit_fd(self.pid)
+            fd = _open_exit_fd(self.pid)
         except ProcessLookupError:
             return None
         if self.is_alive():
@@ -65,9 +93,33 @@ class Process(NamedTuple):
             os.close(fd)
 
 
-def exit_fd(pid: int) -> int:
+def exit_fd(child_pid: int) -> int:
+    """A descriptor that is readable once our child has exited, even if it has by now."""
+    try:
+        return _open_exit_fd(child_pid)
+    except ProcessLookupError:  # macOS cannot watch a zombie
+        reader, writer = os.pipe()
+        os.close(writer)
+        return reader
+
+
+def kill_group(leader_pid: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
+        os.killpg(leader_pid, signal.SIGKILL)
+
+
+@cache
+def _system_call() -> Callable[..., int]:
+    return ctypes.CDLL(None, use_errno=True).syscall
+
+
+def _open_exit_fd(pid: int) -> int:
     if sys.platform == "linux":
-        return os.pidfd_open(pid)
+        # conda's and uv's Pythons are built without os.pidfd_open.
+        fd = _system_call()(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, 0)))
+        if fd < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return fd
     else:  # noqa: RET505  (mypy needs the branch)
         queue = select.kqueue()
         queue.control([select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
@@ -94,20 +146,26 @@ def ancestors() -> Iterator[Process]:
         yield Process.of(os.getsid(0))
 
 
+def marked_processes(born_since: float = 0) -> Iterator[tuple[psutil.Process, dict[str, str]]]:
+    """Those that a session started, each with its environment. A daemon keeps that too."""
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if _born_at(process) > born_since - 0.005:
+                environment = process.environ()
+                if SESSION_MARK in environment:
+                    yield process, environment
+
+
 def _family(leader: Process, mark: str | None) -> set[psutil.Process]:
     family: set[psutil.Process] = set()
     if leader.is_alive():
         with suppress(psutil.Error):
             root = psutil.Process(leader.pid)
             family = {root, *root.children(recursive=True)}
-    boot_id, _, born_at = leader.birth.partition(":")
-    if mark and boot_id == _boot_id():
-        # A daemon leaves the tree but keeps its environment. Older processes are never looked at.
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                is_younger = _born_at(process) > float(born_at) - 0.005
-                if is_younger and process.environ().get(SESSION_MARK) == mark:
-                    family.add(process)
+    if mark and leader.is_of_this_boot:
+        marked = marked_processes(leader.born_at)
+        family |= {process for process, environment in marked if environment[SESSION_MARK] == mark}
     return {process for process in family if process.pid != os.getpid()}
 
 

@@ -5,6 +5,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
 from wakebus.base.text import printable
@@ -19,6 +20,8 @@ _SECRET_NAME = re.compile(
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 # A shorter value would match ordinary words and numbers.
 _SHORTEST_SECRET = 6
+# Programs wrap base64 and hex into lines, so these are also looked for in pieces of this length.
+_PIECE = 20
 
 # Secrets that are known by their look. What the first group matches is kept.
 _SECRET_SHAPES = (
@@ -38,6 +41,10 @@ def is_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not names_a_file
 
 
+def holds_secret(name: str, value: str) -> bool:
+    return is_secret(name, value) or bool(_PASSWORD_IN_URL.search(value))
+
+
 def _secrets(environment: Mapping[str, str]) -> Iterator[str]:
     for name, value in environment.items():
         if is_secret(name, value):
@@ -47,29 +54,44 @@ def _secrets(environment: Mapping[str, str]) -> Iterator[str]:
             yield from (password, unquote(password))
 
 
-def _printed_forms(secret: str) -> Iterator[str]:
-    """As shells, Python, URLs and base64 would write it."""
+def _with_pieces(encoded: str) -> Iterator[str]:
+    yield encoded
+    last = len(encoded) - _PIECE
+    if last > 0:
+        yield from (encoded[start : start + _PIECE] for start in (*range(0, last, _PIECE), last))
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """As shells, Python, URLs, hex and base64 would write it."""
     data = secret.encode(errors="surrogateescape")
-    yield from (secret, repr(secret)[1:-1], data.hex(), quote(data, safe=""), quote(data))
-    yield quote_plus(data)
+    yield from (secret, repr(secret)[1:-1], quote(data, safe=""), quote(data), quote_plus(data))
     yield from (secret.replace("'", escaped) for escaped in ("'\\''", "'\"'\"'"))
     yield re.sub(r'(["$`\\])', r"\\\1", secret)
+    yield re.sub(r"([^\w@%+=:./-])", r"\\\1", secret)  # printf %q
+    yield from _with_pieces(data.hex())
     # Inside longer base64 text, it has one of three spellings, less the characters at its ends.
     for offset in range(3):
         encoded = b64encode(bytes(offset) + data).decode()
-        yield encoded[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3]
+        yield from _with_pieces(encoded[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3])
+
+
+@lru_cache(256)  # a listener asks at every boot, and only the session's token is new
+def _printed_forms(secret: str) -> frozenset[str]:
+    forms = set(_spellings(secret))
+    for _ in range(2):  # an engine's JSON may quote a tool's JSON
+        forms |= {
+            json.dumps(form, ensure_ascii=only_ascii)[1:-1]
+            for form in forms
+            if not (form.isascii() and form.isalnum())
+            for only_ascii in (True, False)
+        }
+    return frozenset(forms)
 
 
 def secret_forms(environment: Mapping[str, str] = os.environ) -> list[str]:
     """Each secret of the environment in every form that it may be printed in, longest first."""
     secrets = {secret for secret in _secrets(environment) if len(secret) >= _SHORTEST_SECRET}
     forms = {form for secret in secrets for form in _printed_forms(secret)}
-    for _ in range(2):  # an engine's JSON may quote a tool's JSON
-        forms |= {
-            json.dumps(form, ensure_ascii=only_ascii)[1:-1]
-            for form in forms
-            for only_ascii in (True, False)
-        }
     return sorted(forms, key=len, reverse=True)
 
 

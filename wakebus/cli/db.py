@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,21 +14,21 @@ from wakebus.cli.progress import progress
 from wakebus.db import backup, schema
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect
-from wakebus.db.embedded import EmbeddedPostgres
-from wakebus.home.location import database_urls, load_config
-from wakebus.host.lifecycle import administrator_message, refuse_inside_session
+from wakebus.home.location import Location, database_urls, load_config, locate, require_config
+from wakebus.host.database import administrator_message, database_running
+from wakebus.host.lifecycle import refuse_inside_session
+
+
+def _location() -> Location:
+    """While the bus is down, the file says which database to prepare for the next `cw up`."""
+    return locate() if Location.applied(require_config()) else load_config()[1]
 
 
 @contextmanager
 def _as_owner() -> Iterator[Connection]:
-    """An embedded Postgres that is down is started for the command, and stopped after it."""
-    _, location = load_config()
-    with ExitStack() as cleanup:
-        if location.embedded:
-            location.claim_home()
-            if (postgres := EmbeddedPostgres(location.home)).start():
-                cleanup.callback(postgres.stop)
-        yield cleanup.enter_context(closing(connect(location.listen_url)))
+    location = _location()
+    with database_running(location), closing(connect(location.listen_url)) as connection:
+        yield connection
 
 
 @click.group()
@@ -93,7 +93,10 @@ def back_up(file: Path) -> None:
 @db.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--replace", is_flag=True, help="Drop what the bus holds now.")
-def restore(file: Path, replace: bool) -> None:
+@click.option(
+    "--keep-tokens", is_flag=True, help="Trust the backup's seat tokens in a new database."
+)
+def restore(file: Path, replace: bool, keep_tokens: bool) -> None:
     """Load a backup into a bus that is down.
 
     \b
@@ -101,7 +104,9 @@ def restore(file: Path, replace: bool) -> None:
       cw db restore acme-monday.zip && cw up
     """
     with progress("Restoring"), _as_owner() as connection:
-        if statement := backup.restore(connection, file, replace=replace):
+        if statement := backup.restore(
+            connection, file, replace=replace, keep_tokens=keep_tokens, warn=click.echo
+        ):
             raise Refused(f"Restored. {administrator_message(statement)}")
     click.echo("Restored. Run: cw up")
 

@@ -9,8 +9,10 @@ from contextlib import suppress
 import click
 
 from wakebus.home.location import AS_APPLIED, applied_copy, require_config
-from wakebus.host.daemons import hold_listener_lock, outcome_of, unpack
-from wakebus.host.lifecycle import prepare_database, refuse_inside_session
+from wakebus.host.daemons import outcome_of, take_listener_lock, unpack
+from wakebus.host.database import prepare_database
+from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.host.upgrading import interrupt_outdated_sessions
 from wakebus.listener.config_loader import load_apart
 from wakebus.listener.loop import Listener
 
@@ -35,16 +37,18 @@ def listen(ready_fd: int | None) -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.raiseExceptions = False  # a log that cannot be written must not stop the waking
     started: list[Listener] = []
+    locks = []  # kept until this process ends
 
     def start() -> list[str]:
         refuse_inside_session()
         copy = applied_copy(path := require_config())
         loaded = load_apart(path, copy if AS_APPLIED in os.environ and copy.exists() else None)
-        hold_listener_lock(loaded.location)
+        locks.append(take_listener_lock(loaded.location.home))
         loaded.location.claim_home()
         prepare_database(loaded.location)
+        interrupted = interrupt_outdated_sessions(loaded.config, loaded.location)
         started.append(Listener(loaded))
-        return started[0].changes
+        return interrupted + started[0].changes
 
     outcome = outcome_of(start)
     if ready_fd is not None:

@@ -1,14 +1,19 @@
 """`cw up` and `cw down`."""
 
+import sys
+
 import click
 
+from wakebus.base.python_command import python_module
 from wakebus.cli.progress import progress
 from wakebus.home.location import load_config, locate
-from wakebus.host import lifecycle
+from wakebus.host import uninterrupted
+
+_INTERRUPTED = 130
 
 
 def _say(line: str) -> None:
-    print(line, flush=True)  # through sys.stdout, which the spinner keeps clear of itself
+    print(line, flush=True)  # through sys.stdout, so that the spinner does not overwrite it
 
 
 @click.command()
@@ -17,12 +22,14 @@ def _say(line: str) -> None:
 def up(no_monitor: bool, restart: bool) -> None:
     """Start the bus in the background, or apply a changed wakebus.yaml to a running one.
 
-    It returns once mail would wake a seat.
+    New sessions get this shell's environment. It returns once mail would wake a seat.
 
     \b
     Example:
       cw up
     """
+    from wakebus.host import lifecycle
+
     lifecycle.refuse_inside_session()
     config, location = load_config()
     with progress("Starting"):
@@ -31,17 +38,30 @@ def up(no_monitor: bool, restart: bool) -> None:
 
 @click.command()
 @click.option("--drain", is_flag=True, help="Boot nothing new, and let running sessions finish.")
-def down(drain: bool) -> None:
-    """Stop the bus on this host, and end the sessions that it booted.
+@click.option("--as-worker", is_flag=True, hidden=True)
+def down(drain: bool, as_worker: bool) -> None:
+    """Stop the bus on this host, and end the sessions that it booted and what they left running.
 
-    Their requests go on at the next `cw up`.
+    Their requests go on at the next `cw up`. Interrupting a drain leaves the bus up.
 
     \b
     Example:
       cw down --drain
     """
+    if not as_worker:
+        argv = python_module("wakebus", "down", "--as-worker", *["--drain"] * drain)
+        with progress("Stopping"):
+            sys.exit(uninterrupted.run_worker(argv, _say))
+
+    from wakebus.host import lifecycle
     from wakebus.supervisor.silence import announce_stop
 
     lifecycle.refuse_inside_session()
-    with progress("Stopping"):
-        lifecycle.down(locate(), _say, drain=drain, announce_stop=announce_stop)
+    is_down = lifecycle.down(
+        locate(),
+        uninterrupted.tell_command,
+        drain=drain,
+        announce_stop=announce_stop,
+        was_interrupted=uninterrupted.was_interrupted,
+    )
+    sys.exit(0 if is_down else _INTERRUPTED)

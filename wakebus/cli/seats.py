@@ -9,6 +9,7 @@ from wakebus.config import find_config
 from wakebus.config.settings import check_name
 from wakebus.home.location import locate
 from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.sessions.leftovers import describe_ended, end_leftovers
 from wakebus.sessions.stopping import emergency_stop, end_noted_sessions
 
 seat_argument = click.argument("seat", required=False)
@@ -59,6 +60,7 @@ def resume(bus: Bus, seat: str | None, every: bool) -> None:
 def stop(seat: str | None, every: bool) -> None:
     """The emergency brake: pause SEAT, revoke its tokens and end its processes.
 
+    That includes what its earlier sessions left running on this host.
     The requests that it had read fail. Its unread mail waits for `cw resume`.
 
     \b
@@ -78,6 +80,9 @@ def stop(seat: str | None, every: bool) -> None:
         raise Unreachable(
             f"{error}\nEnded {len(ended)} sessions on this host, but could not pause their seats."
         ) from None
+    finally:
+        if location and (leftovers := end_leftovers(location, seat)):
+            click.echo(describe_ended(leftovers))
     click.echo(f"Stopped {_listed(stopped)}. To go on, run: cw resume {seat or '--all'}")
 
 

@@ -49,7 +49,7 @@ def print_units(manager: str, scheduled: bool) -> None:
 @manager_option
 @scheduled_option
 @click.option(
-    "--env", "variables", metavar="NAME", multiple=True, help="Also give them this variable."
+    "--env", "variables", metavar="NAME", multiple=True, help="Also give them this secret."
 )
 def install(manager: str, scheduled: bool, variables: tuple[str, ...]) -> None:
     """Install the services for your user, and bring the bus up under them. Sessions go on.
@@ -68,11 +68,15 @@ def install(manager: str, scheduled: bool, variables: tuple[str, ...]) -> None:
     installing.install(location.home, installed)
     for path in installed.files:
         click.echo(f"Wrote {path}")
-    saved = ", ".join(sorted(installed.environment))
-    click.echo(f"Saved {saved} in the private file {Installation.path(location.home)}")
-    for name in installing.keys_left_out(installed):
+    click.echo(f"Saved the environment in the private file {Installation.path(location.home)}")
+    for name in installing.left_out(installed, location):
         click.echo(f"Agents will not get {name}. If they need it: cw service install --env {name}")
-    lifecycle.up(config, location, click.echo, monitor=True, restart=False)
+    if kept := installing.no_longer_set(installed, location):
+        click.echo(
+            f"Agents still get {', '.join(kept)}, saved by an earlier install. "
+            "To start afresh, first run: cw service uninstall"
+        )
+    lifecycle.up(config, location, click.echo, monitor=True, restart=False, compare_shell=False)
     if manager == "systemd":
         click.echo("To keep it up while you are logged out, run: loginctl enable-linger")
 

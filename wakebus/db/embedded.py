@@ -1,11 +1,11 @@
 """The private Postgres that `cw up` runs when no database is given."""
 
-import fcntl
 import os
 import shutil
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +14,7 @@ import psutil
 
 from wakebus.base.errors import Refused, Unreachable
 from wakebus.base.processes import Process
+from wakebus.home.ballast import Ballast, is_disk_full
 from wakebus.home.logs import start_relay
 from wakebus.home.paths import Home, private_folder
 
@@ -28,9 +29,11 @@ _AS_NOBODY = [
     *("--inh-caps=+dac_override", "--ambient-caps=+dac_override", "--securebits=+no_setuid_fixup"),
 ]
 
+# Given on the command line, so that it also holds for data that an earlier release set up.
+MAX_CONNECTIONS = 300
+
 _SETTINGS = """
 listen_addresses = ''
-max_connections = 200
 log_min_error_statement = panic  # a statement can quote mail
 log_error_verbosity = terse
 log_checkpoints = off
@@ -42,7 +45,9 @@ class EmbeddedPostgres:
         self.home = home
         self.data = home.postgres
         self.log = home.logs / "postgres.log"
+        self.ballast = Ballast(home.path)
         self._binaries = binaries
+        self._stopped_on_purpose = home.path / "postgres-stopped"
 
     @property
     def url(self) -> str:
@@ -69,13 +74,25 @@ class EmbeddedPostgres:
         except (OSError, ValueError, psutil.Error):
             return None
 
-    def start(self) -> bool:
+    def has_crashed(self) -> bool:
+        return not self.process() and not self._stopped_on_purpose.exists()
+
+    def is_disk_full(self) -> bool:
+        return is_disk_full(self.home.path)
+
+    def full_disk_message(self) -> str:
+        return (
+            f"The disk that holds {self.data} is full. Free some space, or delete a seat's flood "
+            "of mail with: cw db prune --flood SEAT"
+        )
+
+    def start(self, *, after_crash: bool = False) -> bool:
         """Returns once it accepts connections. False if it was running already."""
         self.home.create()
+        self.ballast.release_if_full(everything=not after_crash)
         private_folder(self.home.logs)
-        with (self.home.path / "postgres.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if self.process():
+        with self.home.lock("postgres"):
+            if self.process() or (after_crash and not self.has_crashed()):
                 return False
             if not self.data.exists():
                 self._initialise()
@@ -85,9 +102,21 @@ class EmbeddedPostgres:
             (self.home.sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
             self._hand_over(self.data)
             self._serve()
+            self._stopped_on_purpose.unlink(missing_ok=True)
+            self.ballast.set_aside()
             return True
 
-    def stop(self) -> bool:
+    def stop(self, unless: Callable[[], bool] = lambda: False) -> bool:
+        """No listener starts it again after this. `unless` is asked while nobody can start it."""
+        if not self.data.exists():
+            return False
+        with self.home.lock("postgres"):
+            if unless():
+                return False
+            self._stopped_on_purpose.touch()
+            return self._shut_down()
+
+    def _shut_down(self) -> bool:
         if not (process := self.process()):
             return False
         os.kill(process.pid, signal.SIGINT)  # the fast shutdown
@@ -124,8 +153,9 @@ class EmbeddedPostgres:
 
     def _serve(self) -> None:
         sockets = '"' + str(self.home.sockets).replace('"', '""') + '"'
+        options = ["-p", "5432", "-k", sockets, "-c", f"max_connections={MAX_CONNECTIONS}"]
         server = subprocess.Popen(
-            self._command(self.data, "postgres", "-D", str(self.data), "-p", "5432", "-k", sockets),
+            self._command(self.data, "postgres", "-D", str(self.data), *options),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -133,11 +163,13 @@ class EmbeddedPostgres:
             cwd="/",
             start_new_session=True,
         )
-        relay = start_relay(server, self.log)
+        relay = start_relay(server.stdout, self.log)
         deadline = time.monotonic() + 120
         while not self._is_ready(server.pid):
             if server.poll() is not None or time.monotonic() > deadline:
-                Process.of(relay.pid).wait(2)
+                Process.of_child(relay.pid).wait(2)
+                if self.is_disk_full():
+                    raise Unreachable(f"Postgres did not start. {self.full_disk_message()}")
                 last_lines = self.log.read_text(errors="replace").splitlines()[-3:]
                 raise Unreachable("\n".join([f"Postgres did not start ({self.log}):", *last_lines]))
             time.sleep(0.01)

@@ -1,9 +1,14 @@
 """The logs of the processes that wakebus starts."""
 
+import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
+
+from wakebus.base.redaction import HIDDEN, secret_forms
 
 KEPT_PER_SEAT = 20
 
@@ -14,19 +19,29 @@ def relay_command(log: Path) -> list[str]:
     return [sys.executable, "-I", "-S", _RELAY, str(log)]
 
 
-def start_relay(process: subprocess.Popen[bytes], log: Path) -> subprocess.Popen[bytes]:
-    """Sends the process's piped output to the log, for as long as the process lives."""
-    assert process.stdout
-    with process.stdout:
-        return subprocess.Popen(
-            relay_command(log),
-            stdin=process.stdout,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={},
-            cwd="/",
-            start_new_session=True,
-        )
+def start_relay(
+    output: IO[bytes] | None, log: Path, environment: Mapping[str, str] | None = None
+) -> subprocess.Popen[bytes]:
+    """Takes the pipe over, and copies it to the log without the secrets of `environment`."""
+    assert output
+    reader, writer = os.pipe()
+    with output, os.fdopen(writer, "wb") as secrets:
+        try:
+            relay = subprocess.Popen(
+                [*relay_command(log), str(reader)],
+                stdin=output,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={},
+                cwd="/",
+                pass_fds=[reader],
+                start_new_session=True,
+            )
+        finally:
+            os.close(reader)
+        forms = (form for form in secret_forms(environment or {}) if form and "\0" not in form)
+        secrets.write(os.fsencode("\0".join([HIDDEN, *forms])))
+    return relay
 
 
 def session_logs(folder: Path) -> list[Path]:
@@ -36,6 +51,12 @@ def session_logs(folder: Path) -> list[Path]:
 
 def _session(log: Path) -> int:
     return int(log.stem)
+
+
+def newest_logged_session(logs: Path) -> int:
+    return max(
+        (_session(log) for log in logs.glob("seats/*/*.log") if log.stem.isdigit()), default=0
+    )
 
 
 def prune_session_logs(folder: Path) -> None:

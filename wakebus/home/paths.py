@@ -5,11 +5,15 @@ import re
 import stat
 import zlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from wakebus.base.errors import Refused
 
-# A socket's path holds about 100 bytes, and the longest name in the folder takes about 25.
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+# A socket's path holds 103 bytes on macOS, and the longest name in the folder takes about 30.
 _LONGEST_SOCKET_FOLDER = 70
 
 
@@ -48,7 +52,8 @@ class Home:
         self.sockets = path / "run"
         if len(os.fsencode(self.sockets)) > _LONGEST_SOCKET_FOLDER or "," in str(path):
             self.sockets = Path(f"/tmp/wakebus-{os.getuid()}-{short_hash(path)}")
-        self.interrupted = path / "interrupted"  # sessions that `cw down` ended with no database
+        self.terminals = self.sockets / "term"  # holds a folder for each session's tmux and screen
+        self.clean_stop = path / "listener-stopped-cleanly"
         self.admin_socket = self.sockets / "listener"
 
     def create(self) -> None:
@@ -57,6 +62,12 @@ class Home:
         # In /tmp, anyone could have made the folder first.
         if not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077 or found.st_uid != os.getuid():
             raise Refused(f"{self.sockets} is not a private folder of yours. Remove it.")
+
+    def lock(self, name: str) -> "BaseFileLock":
+        from filelock import FileLock  # slow to import, and most commands take no lock
+
+        self.create()
+        return FileLock(self.path / f"{name}.lock", mode=0o600)
 
     def seat_folder(self, seat: str) -> Path:
         return self.path / "seats" / seat

@@ -1,6 +1,5 @@
 """The listener and the supervisor as background processes: finding, starting and ending them."""
 
-import fcntl
 import json
 import os
 import signal
@@ -9,6 +8,9 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+import psutil
+from filelock import BaseFileLock, Timeout
 
 from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
 from wakebus.base.processes import Process
@@ -36,7 +38,7 @@ def unpack(outcome: dict[str, Any]) -> Any:
 
 
 def _remember(home: Home, name: str, pid: int) -> None:
-    write_private(home.path / f"{name}.pid", json.dumps(Process.of(pid)))
+    write_private(home.path / f"{name}.pid", json.dumps(Process.of_child(pid)))
 
 
 def find_daemon(home: Home, name: str) -> Process | None:
@@ -47,16 +49,31 @@ def find_daemon(home: Home, name: str) -> Process | None:
     return process if process.is_alive() else None
 
 
-def hold_listener_lock(location: Location) -> None:
-    """Held until this process ends."""
-    home = location.home
-    home.create()
-    lock = os.open(home.path / "listener.lock", os.O_WRONLY | os.O_CREAT, 0o600)
+def take_listener_lock(home: Home) -> BaseFileLock:
+    """The caller must keep the result, since dropping it releases the lock."""
+    lock = home.lock("listener")
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        lock.acquire(blocking=False)
+    except Timeout:
         raise Refused(f"A listener is already running for {home.path}. See: cw status") from None
     _remember(home, "listener", os.getpid())
+    return lock
+
+
+def daemon_environment(location: Location) -> dict[str, str]:
+    """What a daemon gets that is started from this process."""
+    environment = os.environ | {"CW_CONFIG": str(location.config_path)}
+    if "CW_HOME" in environment:
+        environment["CW_HOME"] = str(location.home.path.parent)
+    return environment
+
+
+def is_run_by_hand(listener: Process) -> bool:
+    """Whether it is a `cw listen` of the user's own, and not one that `cw up` started."""
+    with suppress(psutil.Error):
+        arguments = psutil.Process(listener.pid).cmdline()
+        return not any(argument.startswith("--ready-fd") for argument in arguments)
+    return False
 
 
 def _start(location: Location, name: str, *arguments: str, keep: tuple[int, ...] = ()) -> int:
@@ -66,13 +83,11 @@ def _start(location: Location, name: str, *arguments: str, keep: tuple[int, ...]
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=location.config_path.parent,
-        env=os.environ
-        | {"CW_CONFIG": str(location.config_path)}
-        | ({"CW_HOME": str(location.home.path.parent)} if "CW_HOME" in os.environ else {}),
+        env=daemon_environment(location),
         pass_fds=keep,
         start_new_session=True,
     )
-    start_relay(child, location.home.logs / f"{name}.log")
+    start_relay(child.stdout, location.home.logs / f"{name}.log")
     return child.pid
 
 

@@ -1,23 +1,25 @@
 """Bringing a host's part of the bus up and down."""
 
-import fcntl
 import os
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+import signal
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from wakebus.base.code_version import code_version
-from wakebus.base.errors import BadUsage, Refused, Unreachable
+from wakebus.base.errors import Refused, Unreachable
 from wakebus.config.settings import Config
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect
 from wakebus.db.embedded import EmbeddedPostgres
-from wakebus.db.schema import migrate, schema_state
 from wakebus.home.location import Location
-from wakebus.home.paths import Home
 from wakebus.home.session_notes import note_above
 from wakebus.host import daemons
+from wakebus.host.database import prepare_database
+from wakebus.host.environment import bus_environment, differing_names
+from wakebus.host.seat_checks import check_folders, missing_programs
+from wakebus.host.services import Installation, installing
+from wakebus.sessions.leftovers import describe_ended, end_leftovers, remove_unused_terminal_folders
 from wakebus.sessions.stopping import drain_sessions, end_booted_sessions, end_noted_sessions
 
 Say = Callable[[str], object]
@@ -31,51 +33,46 @@ def refuse_inside_session() -> None:
         raise Refused("Only an operator can do this, and you are inside a seat's session.")
 
 
-def administrator_message(statement: str) -> str:
-    return (
-        "This database role may not create the role that sessions use. Have an administrator "
-        f"run the SQL below, then run: cw db migrate\n\n{statement}"
-    )
-
-
-def prepare_database(location: Location) -> None:
-    """Starts the embedded Postgres and installs the schema. A shared one is not upgraded here."""
-    if location.embedded:
-        EmbeddedPostgres(location.home).start()
-    with closing(connect(location.url)) as connection:
-        state = schema_state(connection)
-        if state == "outdated" and not location.embedded:
-            raise Refused("The database is from an older release of wakebus. Run: cw db migrate")
-        if state != "current" and (left := migrate(connection, only_if_missing=state == "missing")):
-            raise Refused(administrator_message(left))
-
-
 def check_seats(config: Config, path: Path, say: Say) -> None:
-    for name, seat in config.seats.items():
-        folder = seat.dir or path.parent
-        if not folder.is_dir():
-            raise BadUsage(
-                f"{path}: seats.{name}.dir: {folder} is no folder. Make it, or mend dir."
-            )
-        # Only a warning: the program may be installed later, and its mail waits until then.
-        for setting in ("command", "notify", "nudge"):
-            if argv := getattr(seat, setting):
-                program = str(folder / argv[0]) if "/" in argv[0] else argv[0]
-                if program != "cw" and not shutil.which(program, path=seat.env.get("PATH")):
-                    say(f"Warning: seats.{name}.{setting}: {program} is missing or not executable.")
+    check_folders(config, path)
+    for problem in missing_programs(config, Location.of(path, config)):
+        say(problem)
 
 
-@contextmanager
-def _one_at_a_time(home: Home) -> Iterator[None]:
-    home.create()
-    with (home.path / "up.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: bool) -> None:
+def _apply_environment(location: Location, say: Say) -> list[str]:
+    """Gives the running listener this shell's environment, or says what sessions get instead."""
     home = location.home
-    check_seats(config, location.config_path, say)
+    listener = daemons.find_daemon(home, "listener")
+    if installed := Installation.of(home):
+        if names := installing.changed_since(installed, location):
+            say(
+                "Sessions get the environment that was saved for the services, which differs from "
+                f"this shell's in {', '.join(names)}. To save this one, run: cw service install"
+            )
+    elif names := differing_names(bus_environment(home), daemons.daemon_environment(location)):
+        if listener and daemons.is_run_by_hand(listener):
+            say(
+                "Sessions get the environment of the running `cw listen`, which differs from this "
+                f"shell's in {', '.join(names)}. To apply this one, run: cw up --restart"
+            )
+        else:
+            daemons.stop_daemon(home, "listener")
+            daemons.start_listener(location)
+            return [f"changed the environment of new sessions: {', '.join(names)}"]
+    return []
+
+
+def up(
+    config: Config,
+    location: Location,
+    say: Say,
+    *,
+    monitor: bool,
+    restart: bool,
+    compare_shell: bool = True,
+) -> None:
+    home = location.home
+    check_folders(config, location.config_path)
     applied = Location.applied(location.config_path)
     if (
         applied
@@ -84,65 +81,112 @@ def up(config: Config, location: Location, say: Say, *, monitor: bool, restart: 
     ):
         raise Refused("The name, host or database has changed. Run `cw down`, then `cw up`.")
 
-    with _one_at_a_time(home):
+    def stop_daemons() -> None:
+        if monitor:
+            daemons.stop_daemon(home, "monitor")
+        if daemons.stop_daemon(home, "listener"):
+            say("Restarting the listener on the code that is installed.")
+
+    with home.lock("up"):
         location.claim_home()
-        prepare_database(location)
+        restart |= installing.update_files(home, say)
+        prepare_database(location, before_upgrade=stop_daemons)
         if daemons.find_daemon(home, "listener") and not restart:
             restart = daemons.ask_listener(home, "code")["digest"] != code_version()["digest"]
-        if restart and daemons.stop_daemon(home, "listener"):
-            say("Restarting the listener on the code that is installed. Sessions go on.")
+        if restart:
+            stop_daemons()
 
-        if daemons.find_daemon(home, "listener"):
-            changes = daemons.ask_listener(home, "reload")
-            summary = "Applied the file." if changes else "Already up, and nothing has changed."
-        else:
-            changes, restart = daemons.start_listener(location), True
-            summary = f"{config.name} is up on the host {location.host}."
+        was_running = daemons.find_daemon(home, "listener") is not None
+        changes = (
+            daemons.ask_listener(home, "reload")
+            if was_running
+            else daemons.start_listener(location)
+        )
+        if compare_shell:
+            changes += _apply_environment(location, say)
         for change in changes:
             say(f"{change[0].upper()}{change[1:]}.")
+        # Only a warning: the program may be installed later, and its mail waits until then.
+        for problem in missing_programs(config, location):
+            say(f"Warning: {problem}")
 
         if monitor:
-            if changes or restart:
+            if changes or not was_running:
                 daemons.stop_daemon(home, "monitor")
             if not daemons.find_daemon(home, "monitor"):
                 daemons.start_monitor(location)
-        say(summary)
+    if not was_running:
+        say(f"{config.name} is up on the host {location.host}.")
+    else:
+        say("Applied the file." if changes else "Already up, and nothing has changed.")
 
 
-def _stand_supervisor_down(location: Location, say: Say, announce_stop: AnnounceStop) -> None:
+def _stop_supervisor(location: Location, say: Say, announce_stop: AnnounceStop) -> None:
     if warning := announce_stop(location):
         say(f"Warning: {warning}")
     daemons.stop_daemon(location.home, "monitor")
 
 
-def _take_host_down(connection: Connection, location: Location) -> bool:
+def _set_host_down(connection: Connection, location: Location, is_down: bool = True) -> bool:
     """False if its name is another home's, whose sessions are not ours to end."""
-    return bool(call(connection, "set_host_down", [location.host, location.home.identity(), True]))
+    arguments = [location.host, location.home.identity(), is_down]
+    return bool(call(connection, "set_host_down", arguments))
 
 
-def down(location: Location, say: Say, *, drain: bool, announce_stop: AnnounceStop) -> None:
+def _drain(location: Location, say: Say, was_interrupted: Callable[[], bool]) -> bool:
+    """False if it was interrupted. Then the host boots sessions again."""
+    with suppress(Unreachable), closing(connect(location.listen_url)) as connection:
+        if _set_host_down(connection, location):
+            drain_sessions(connection, location, say, was_interrupted)
+            if was_interrupted():
+                with location.home.lock("up"):
+                    if daemons.find_daemon(location.home, "listener"):
+                        _set_host_down(connection, location, False)
+                        with suppress(Unreachable):
+                            daemons.ask_listener(location.home, "catch up")
+                        return False
+    return True
+
+
+def down(
+    location: Location,
+    say: Say,
+    *,
+    drain: bool,
+    announce_stop: AnnounceStop,
+    was_interrupted: Callable[[], bool] = lambda: False,
+) -> bool:
+    """False if the drain was interrupted, and the bus is still up."""
     home = location.home
-    if drain:  # outside the lock, so that a plain `cw down` can cut it short
-        with suppress(Unreachable), closing(connect(location.listen_url)) as connection:
-            if _take_host_down(connection, location):
-                drain_sessions(connection, location, say)
+    # Outside the lock, so that a plain `cw down` can cut the drain short.
+    if drain and not _drain(location, say, was_interrupted):
+        say(f"Interrupted. {home.path.name} stays up.")
+        return False
 
-    with _one_at_a_time(home):
+    with home.lock("up"):
         try:
             with closing(connect(location.listen_url)) as connection:
                 # First, so that the supervisor takes all that follows for a planned stop.
-                is_ours = _take_host_down(connection, location)
-                _stand_supervisor_down(location, say, announce_stop)
+                is_ours = _set_host_down(connection, location)
+                _stop_supervisor(location, say, announce_stop)
                 ended = end_booted_sessions(connection, location) if is_ours else []
+            was_up = daemons.stop_daemon(home, "listener")
         except Unreachable:
-            _stand_supervisor_down(location, say, announce_stop)
+            _stop_supervisor(location, say, announce_stop)
+            # First, since it may get the database back and take these endings for crashes.
+            was_up = daemons.stop_daemon(home, "listener")
             notes = end_noted_sessions(location, lambda note: note.origin != "connect")
-            with home.interrupted.open("a") as file:
-                file.writelines(f"{note.session}\n" for note in notes)
             ended = sorted(note.seat for note in notes)
+        if warm := daemons.find_daemon(home, "warm"):  # only a frozen one outlives the listener
+            with suppress(ProcessLookupError):
+                os.kill(warm.pid, signal.SIGKILL)
+        home.clean_stop.unlink(missing_ok=True)  # so that the sessions count as interrupted
         if ended:
             say(f"Ended the sessions of {', '.join(ended)}. Their requests go on at `cw up`.")
-        was_up = daemons.stop_daemon(home, "listener")
+        if leftovers := end_leftovers(location):
+            say(describe_ended(leftovers))
+        remove_unused_terminal_folders(location)
         was_up |= location.embedded and EmbeddedPostgres(home).stop()
         location.forget()
     say(f"{home.path.name} is down." if was_up else f"{home.path.name} was not up.")
+    return True

@@ -100,9 +100,12 @@ def _reclaim_if_dead(bus: Bus, location: Location, name: str) -> None:
     connection = bus.caller.connection
     if any(listener.host == location.host for listener in bus.listeners()):
         return
-    for session, seat, _, pid, birth, *_ in call(connection, "running_sessions", [location.host]):
-        if seat == name and pid and not Process(pid, birth).is_alive():
-            call(connection, "end_session", [session, 0])
+    for session, seat, origin, pid, birth, *_ in call(
+        connection, "running_sessions", [location.host]
+    ):
+        if seat == name and pid and not (process := Process(pid, birth)).is_alive():
+            by_itself = origin == "connect" and process.is_of_this_boot
+            call(connection, "end_session", [session, 0 if by_itself else None])
 
 
 def make_launcher(bus: Bus, config: Config, location: Location) -> Launcher:

@@ -3,14 +3,17 @@
 import json
 import os
 import shlex
+import sys
 from pathlib import Path
 
 from wakebus.base.processes import SESSION_MARK
 from wakebus.base.python_command import python_module
 from wakebus.config.settings import Seat
 from wakebus.home.location import Location
-from wakebus.home.paths import Home, write_private
+from wakebus.home.paths import Home, private_folder, write_private
 from wakebus.sessions.environment import child_environment, inheritable
+
+_OUTER_TERMINAL = {"TMUX", "TMUX_PANE", "STY", "WINDOW"}
 
 
 def session_mark(home: Home, session: int) -> str:
@@ -22,12 +25,22 @@ def tmux_target_file(home: Home, seat: str) -> Path:
     return home.seat_folder(seat) / "tmux.json"
 
 
+def _cw_script() -> str:
+    # A session's runner may serve MCP itself. It then names a stub that hands the pipes to it.
+    stub = f'exec {shlex.quote(sys.executable)} -I -S "$CW_MCP_STUB"'
+    return (
+        "#!/bin/sh\n"
+        f'[ "$*" = mcp ] && [ -n "$CW_MCP_STUB" ] && {stub}\n'
+        f'exec {shlex.join(python_module("wakebus"))} "$@"\n'
+    )
+
+
 class Launcher:
     def __init__(self, location: Location, session_url: str) -> None:
         self.location = location
         self.home = location.home
         # A folder of its own, so that our Python does not shadow the agent's on its PATH.
-        shim = f'#!/bin/sh\nexec {shlex.join(python_module("wakebus"))} "$@"\n'
+        shim = _cw_script()
         if not (path := self.home.bin / "cw").exists() or path.read_text() != shim:
             write_private(path, shim, 0o700)
 
@@ -37,6 +50,16 @@ class Launcher:
     def folder(self, seat: Seat) -> Path:
         return seat.dir or self.location.config_path.parent
 
+    def _with_own_terminals(self, session: int) -> dict[str, str]:
+        """A tmux or screen server runs every window as whoever started it, so none is shared."""
+        folder = self.home.terminals / str(session)
+        try:
+            private_folder(folder)
+        except OSError:  # a full disk; given a missing folder, tmux would use the operator's
+            folder = self.home.sockets
+        kept = {name: it for name, it in self._inherited.items() if name not in _OUTER_TERMINAL}
+        return kept | {"TMUX_TMPDIR": str(folder), "SCREENDIR": str(folder)}
+
     def nudge_environment(self, name: str, seat: Seat, pid: int) -> dict[str, str]:
         # CW_SEAT without a token is refused, so a nudge command cannot act as the operator.
         identity = {"CW_SEAT": name, "CW_PID": str(pid)}
@@ -45,7 +68,8 @@ class Launcher:
     def environment(
         self, name: str, seat: Seat, session: int, token: str, conversation: str | None
     ) -> dict[str, str]:
-        environment = child_environment(self.location, seat, self._inherited)
+        inherited = self._inherited if seat.human else self._with_own_terminals(session)
+        environment = child_environment(self.location, seat, inherited)
         environment |= {"CW_SEAT": name, "CW_TOKEN": token, "CW_DATABASE_URL": self._session_url}
         environment[SESSION_MARK] = session_mark(self.home, session)
         if seat.engine:

@@ -56,7 +56,10 @@ def _booted(connection: Connection, host: str) -> list[tuple[str, int | None, st
 
 
 def drain_sessions(
-    connection: Connection, location: Location, say: Callable[[str], object]
+    connection: Connection,
+    location: Location,
+    say: Callable[[str], object],
+    was_interrupted: Callable[[], bool],
 ) -> None:
     if booted := _booted(connection, location.host):
         say(f"Waiting for {', '.join(sorted(seat for seat, _, _ in booted))} to finish.")
@@ -65,10 +68,12 @@ def drain_sessions(
         for _, pid, birth in _booted(connection, location.host)
         if pid and (process := Process(pid, birth)).is_alive()
     ]:
+        if was_interrupted():
+            return
         call(connection, "revoke_booted", [location.host, True])
         _end_revoked(connection, location)
-        alive[0].wait(1)
-    # The listener alone knows how they exited, so it gets a moment to say.
+        alive[0].wait(0.25)
+    # Only the listener knows their exit statuses, so give it a moment to record them.
     for _ in range(20):
         if not _booted(connection, location.host):
             return

@@ -23,7 +23,7 @@ class Installation(NamedTuple):
     manager_name: str
     scheduled: bool
     environment: dict[str, str]
-    files: dict[str, str]  # each path with the text that was written, which tells an edit
+    files: dict[str, str]  # each path with the text that was written, so that an edit shows
 
     @staticmethod
     def path(home: Home) -> Path:
@@ -41,11 +41,17 @@ class Installation(NamedTuple):
         return MANAGERS[self.manager_name](home, self.scheduled)
 
 
+def stay_down_marker(home: Home, daemon: str) -> Path:
+    """Exists when the service is meant to be stopped, but its manager could not be told."""
+    return home.path / f"{daemon}-stays-down"
+
+
 def start(home: Home, daemon: str) -> bool:
     """False if no services are installed. For the listener, returns once mail would wake a seat."""
     if not (installed := Installation.of(home)):
         return False
     manager = installed.manager(home)
+    stay_down_marker(home, daemon).unlink(missing_ok=True)
     try:
         manager.start(daemon)
         deadline = time.monotonic() + START_SECONDS
@@ -63,12 +69,13 @@ def start(home: Home, daemon: str) -> bool:
 
 
 def stop(home: Home, daemon: str) -> None:
-    """It then stays stopped, through a reboot too. A failure here must not keep `cw down` back."""
+    """It then stays stopped, through a reboot too. A failure here must not fail `cw down`."""
     if installed := Installation.of(home):
         try:
             installed.manager(home).stop(daemon)
         except Unreachable as error:
-            print(f"Warning: the {daemon}'s service may start again. {error}", file=sys.stderr)
+            stay_down_marker(home, daemon).touch()
+            print(f"Warning: the {daemon}'s service is still enabled. {error}", file=sys.stderr)
 
 
 def _is_listening(home: Home) -> bool:

@@ -14,7 +14,8 @@ from wakebus.base.processes import exit_fd, is_readable
 from wakebus.home.location import AS_APPLIED
 from wakebus.home.logs import relay_command
 from wakebus.home.paths import Home
-from wakebus.host.services import START_SECONDS, Installation
+from wakebus.host.services import START_SECONDS, Installation, stay_down_marker
+from wakebus.host.services.managers import STAY_DOWN
 
 
 def _send_output_to(log: Path) -> None:
@@ -61,6 +62,8 @@ def run(folder: Path, daemon: str, once: bool, watchdog: float | None) -> None:
     home = Home(folder)
     if not (installed := Installation.of(home)):
         raise click.UsageError(f"{Installation.path(home)} is missing. Run: cw service install")
+    if stay_down_marker(home, daemon).exists():
+        sys.exit(STAY_DOWN)
     os.environ.update(installed.environment | {AS_APPLIED: "1"})
     _send_output_to(home.logs / f"{daemon}.log")
     os.chdir(Path(os.environ["CW_CONFIG"]).parent)

@@ -2,23 +2,39 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from wakebus.base.errors import BadUsage, Refused
+from wakebus.base.redaction import holds_secret
 from wakebus.home.location import Location
 from wakebus.home.paths import Home
 from wakebus.host import daemons
+from wakebus.host.environment import differing_names, is_incidental
 from wakebus.host.services import Installation
 from wakebus.host.services.managers import MANAGERS
 
-# What finds the programs, the bus, its database, GitHub and the engines' logins.
-_CARRIED = re.compile(
-    r"PATH|LANG|LC_\w+|TZ|CW_\w+|PG[A-Z]+|GITHUB_(TOKEN|API_URL)|XDG_\w+_HOME|PYTHONPATH"
-    r"|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-    r"|CLAUDE_CONFIG_DIR|CODEX_HOME"
+# Saved although they may hold a secret, since the bus needs them to reach its database and GitHub.
+_ALWAYS_SAVED = re.compile(r"CW_\w+|PG[A-Z]+|GITHUB_TOKEN|(?i:(https?|all|no)_proxy)")
+# These point at things that end with the login, so saved values would go stale.
+_OF_THIS_LOGIN = {"SSH_AUTH_SOCK", "SSH_AGENT_PID", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"}
+# The service manager sets its own.
+_FROM_THE_MANAGER = re.compile(
+    r"XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS|NOTIFY_SOCKET|WATCHDOG_\w+"
 )
-_ENGINE_KEY = re.compile(r"\w+(_API_KEY|AUTH_TOKEN)")
+
+
+def _this_shell(location: Location) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in daemons.daemon_environment(location).items()
+        if not is_incidental(name) and not _FROM_THE_MANAGER.fullmatch(name)
+    }
+
+
+def _is_saved_unasked(name: str, value: str) -> bool:
+    is_plain = not holds_secret(name, value) and name not in _OF_THIS_LOGIN
+    return is_plain or bool(_ALWAYS_SAVED.fullmatch(name))
 
 
 def _environment(location: Location, named: Iterable[str], saved: dict[str, str]) -> dict[str, str]:
@@ -27,16 +43,23 @@ def _environment(location: Location, named: Iterable[str], saved: dict[str, str]
         raise BadUsage(f"--env takes the name of a variable that is set, and {missing[0]} is not.")
     current = {
         name: value
-        for name, value in os.environ.items()
-        if _CARRIED.fullmatch(name) or name in named or name in saved
+        for name, value in _this_shell(location).items()
+        if name in saved or _is_saved_unasked(name, value)
     }
-    if "CW_HOME" in current:
-        current["CW_HOME"] = str(location.home.path.parent)
-    return saved | current | {"CW_CONFIG": str(location.config_path)}
+    return saved | {name: os.environ[name] for name in named} | current
 
 
-def keys_left_out(installed: Installation) -> list[str]:
-    return sorted(filter(_ENGINE_KEY.fullmatch, os.environ.keys() - installed.environment.keys()))
+def left_out(installed: Installation, location: Location) -> list[str]:
+    """The variables that `cw up` in this shell would give to agents, and the services do not."""
+    return sorted(_this_shell(location).keys() - installed.environment.keys())
+
+
+def no_longer_set(installed: Installation, location: Location) -> list[str]:
+    return sorted(installed.environment.keys() - daemons.daemon_environment(location).keys())
+
+
+def changed_since(installed: Installation, location: Location) -> list[str]:
+    return differing_names(installed.environment, _this_shell(location))
 
 
 def plan(
@@ -66,6 +89,32 @@ def install(home: Home, planned: Installation) -> None:
         Path(name).write_text(text)
     planned.save(home)
     planned.manager(home).reload()
+
+
+def update_files(home: Home, say: Callable[[str], object]) -> bool:
+    """Rewrites the files that another release wrote. True if the daemons must be restarted."""
+    if not (installed := Installation.of(home)):
+        return False
+    manager = installed.manager(home)
+    wanted = {path.name: text for path, text in manager.files().items()}
+    rewritten = {}
+    for name, written in installed.files.items():
+        path = Path(name)
+        if (text := wanted.get(path.name, written)) == written or not path.exists():
+            continue
+        if path.read_text(errors="replace") in (written, text):
+            path.write_text(text)
+            rewritten[name] = text
+            say(f"Updated {name}")
+        else:
+            say(
+                f"Warning: {name} is out of date, and was kept since it has been edited. "
+                "Move it away, then run: cw service install"
+            )
+    if rewritten:
+        manager.reload()
+        installed._replace(files=installed.files | rewritten).save(home)
+    return bool(rewritten)
 
 
 def uninstall(home: Home) -> list[str]:

@@ -18,6 +18,8 @@ from wakebus.home.paths import Home
 # The listener reports every 15 s, and may first wait out a database that does not answer.
 WATCHDOG_SECONDS = 90
 SCHEDULE_MINUTES = 5
+# The exit status of a service that was started although `cw down` has stopped the bus.
+STAY_DOWN = 78
 
 
 class Manager(ABC):
@@ -77,6 +79,7 @@ class Systemd(Manager):
                 bus=self.bus,
                 command=self._command_line(name.partition(".")[0]),
                 watchdog_seconds=WATCHDOG_SECONDS,
+                stay_down=STAY_DOWN,
                 schedule_minutes=SCHEDULE_MINUTES,
             )
             for name, template in templates.items()
@@ -130,14 +133,14 @@ class Launchd(Manager):
         if daemon == "monitor" and self.scheduled:
             job["StartInterval"] = SCHEDULE_MINUTES * 60
         else:
-            job["KeepAlive"] = {"SuccessfulExit": False}
+            job["KeepAlive"] = True
         return plistlib.dumps(job).decode()
 
     def _print(self, daemon: str) -> subprocess.CompletedProcess[str]:
         return _run("launchctl", "print", self._target(daemon), check=False)
 
     def reload(self) -> None:
-        _run("launchctl", "print", self._domain)  # It reads a file as it loads the job.
+        _run("launchctl", "print", self._domain)  # launchd reads a file only as it loads the job
 
     def start(self, daemon: str) -> None:
         _run("launchctl", "enable", self._target(daemon))

@@ -1,0 +1,49 @@
+"""Running a command's work in a detached process, so that no signal can leave it half done.
+
+The worker's input is a pipe from the command. Its closing tells the worker that the command was
+interrupted or killed, and the worker then chooses between finishing and undoing its work.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+
+from wakebus.base.processes import is_readable
+
+
+def run_worker(argv: list[str], say: Callable[[str], object]) -> int:
+    """Passes on what the worker prints, and returns its exit status."""
+    reader, writer = os.pipe()
+    with tempfile.TemporaryFile("w+") as errors, os.fdopen(writer, "wb", buffering=0) as still_here:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
+                signal.signal(number, lambda *_: still_here.close())
+        with subprocess.Popen(
+            argv,
+            stdin=reader,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            start_new_session=True,
+        ) as worker:
+            os.close(reader)
+            for line in worker.stdout or ():
+                say(line.rstrip("\n"))
+        errors.seek(0)
+        sys.stderr.write(errors.read())
+    return abs(worker.returncode)
+
+
+def was_interrupted() -> bool:
+    """For the worker."""
+    return is_readable(0, 0)
+
+
+def tell_command(line: str) -> None:
+    """For the worker, which must go on when nobody is reading."""
+    with suppress(BrokenPipeError):
+        os.write(1, os.fsencode(f"{line}\n"))
