@@ -1,12 +1,18 @@
 import os
 import shutil
+import signal
+from types import SimpleNamespace
 
 import pytest
 
 from tests.harness.cluster import crash
-from tests.harness.team import Team, eventually
+from tests.harness.team import PATIENCE, Team, eventually
 from wakebus.db import embedded
 from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.home.location import load_config
+from wakebus.home.paths import Home
+from wakebus.host.database import database_running
+from wakebus.listener import postgres_restarts
 
 
 def test_it_is_durable_private_and_outside_the_checkout(embedded_team):
@@ -70,3 +76,62 @@ def test_root_can_run_it_where_user_namespaces_are_forbidden(embedded_team, monk
     postgres.stop()
     embedded_team.up(["bob"])  # and that data is used later, where they are allowed
     assert embedded_team.state("bob") == "asleep"
+
+
+def test_a_killed_server_comes_back_by_itself_and_that_is_reported_once(embedded_team):
+    team, postgres = embedded_team, EmbeddedPostgres(embedded_team.home)
+    team.up(["bob"])
+    for _ in range(2):
+        killed = postgres.process()
+        os.kill(killed.pid, signal.SIGKILL)  # its backends are left to notice
+        assert killed.wait(PATIENCE)
+        eventually(lambda: team.cw("inbox", "--peek", status=None).returncode == 0)
+        team.settle()
+    [notice] = team.bus.inbox()
+    assert "Postgres stopped unexpectedly" in notice.body
+
+
+def test_restarts_back_off_and_spare_a_server_that_was_stopped(short_tmp, monkeypatch):
+    home, now, starts = Home(short_tmp), [0.0], []
+    monkeypatch.setattr(postgres_restarts, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(EmbeddedPostgres, "start", lambda *_, **__: starts.append(now[0]))
+    restarts = postgres_restarts.PostgresRestarts(home)
+
+    def run_for(seconds):
+        for _ in range(2 * seconds):
+            restarts.start_if_crashed()
+            restarts._attempt.join()
+            now[0] += 0.5
+
+    run_for(100)
+    assert starts == [0, 0.5, 1.5, 3.5, 7.5, 15.5, 31.5, 61.5, 91.5]
+    home.postgres.mkdir()
+    EmbeddedPostgres(home).stop()
+    run_for(100)
+    assert starts[-1] == 91.5
+
+
+def test_data_that_was_set_up_for_fewer_connections_gets_enough(embedded_team):
+    team, postgres = embedded_team, EmbeddedPostgres(embedded_team.home)
+    postgres.start()
+    postgres.stop()
+    with (postgres.data / "postgresql.conf").open("a") as settings:
+        settings.write("max_connections = 200\n")
+    team.up(["bob"])
+    assert team.sql("SHOW max_connections") == [("300",)]
+
+
+def test_a_command_that_started_it_does_not_stop_it_under_a_bus_that_came_up(
+    embedded_team, monkeypatch
+):
+    team, postgres = embedded_team, EmbeddedPostgres(embedded_team.home)
+    team.write(["bob"])
+    monkeypatch.setenv("CW_HOME", team.env["CW_HOME"])
+    location = load_config(team.config)[1]
+    with database_running(location):
+        assert postgres.process()
+    assert not postgres.process()
+    with database_running(location):
+        team.up()
+        server = postgres.process()
+    assert server.is_alive()

@@ -1,5 +1,6 @@
 import os
 import plistlib
+import re
 import shlex
 import signal
 import socket
@@ -193,3 +194,35 @@ def test_an_automatic_restart_does_not_apply_an_edit(team):
     team.start(*Systemd(team.home, False).command("listener"))
     team.bus.handoff("bob", "Go")
     assert "EDITED" not in team.booted("bob").env
+
+
+def test_an_agent_gets_the_shells_environment_or_the_install_says_what_it_lacks(managed):
+    team = managed
+    plain = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "CLAUDE_CODE_USE_BEDROCK": "1"}
+    lacking = {"SSH_AUTH_SOCK": str(team.folder), "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
+    said = install(team, env=plain | lacking).stdout
+    assert re.findall(r"will not get (\w+)", said) == sorted(lacking)
+    assert "made-up-secret" not in said + Installation.path(team.home).read_text()
+    team.bus.handoff("bob", "Go")
+    given = team.booted("bob").env
+    assert plain.items() <= given.items()
+    assert not lacking.keys() & given.keys()
+    said = team.cw("up").stdout
+    assert "differs from this shell's in ANTHROPIC_BASE_URL, CLAUDE_CODE_USE_BEDROCK." in said
+
+
+def test_a_service_stays_down_after_a_cw_down_that_could_not_reach_its_manager(managed):
+    team, systemctl = managed, managed.folder / "programs/systemctl"
+    install(team)
+    working = systemctl.read_text()
+    systemctl.write_text("#!/bin/sh\necho no bus >&2; exit 1\n")
+    assert "still enabled" in team.cw("down").stderr
+    restarted = team.start(*Systemd(team.home, False).command("listener"))
+    unit = (team.units / "wakebus-test-listener.service").read_text()
+    assert f"RestartPreventExitStatus={restarted.wait(PATIENCE)}\n" in unit
+
+    systemctl.write_text(working)
+    for record in (team.folder / "user").glob("*.pid"):
+        record.unlink()  # a real manager would have noticed that they ended
+    team.cw("up")
+    assert team.listener == main_process(team, "listener")
