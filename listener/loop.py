@@ -15,6 +15,7 @@ from wakebus.config.settings import Config
 from wakebus.db.doorbell import PROOF_TIMEOUT
 from wakebus.db.session_role import session_url
 from wakebus.home.location import Location
+from wakebus.home.logs import newest_logged_session
 from wakebus.listener.admin_socket import serve_admin_socket
 from wakebus.listener.apply_config import declare
 from wakebus.listener.board_files.mirror import Mirror, mirror_folder
@@ -60,6 +61,8 @@ class Listener:
         # One transaction, so that a refused file leaves no trace of a listener.
         with database.connection.transaction():
             [(self.run,)] = database.call("start_listener", *me, list(config.seats))
+            # A restored database would otherwise reuse the numbers of logs that are here.
+            database.call("number_sessions_after", newest_logged_session(location.home.logs))
             self.changes = declare(database, location.host, None, config)
         loaded.record_as_applied()
         self.dispatcher = Dispatcher(self.events, self.sessions, location.host, self.run)
@@ -77,7 +80,7 @@ class Listener:
 
     def _launcher(self, database: Connections, config: Config) -> Launcher:
         url = session_url(database.connection, self.location.listen_url, config.session_database)
-        return Launcher(self.location, url)
+        return Launcher(self.location, config, url)
 
     def _mirror_to(self, folder: Path | None) -> None:
         if self.mirror and self.mirror.folder.path != folder:

@@ -101,14 +101,16 @@ class Sessions:
             environment = launcher.environment(name, seat, session, token, conversation)
             argv = runner_command() if seat.engine else list(seat.command or seat.notify)
             folder = launcher.folder(seat)
+            log_path = launcher.home.session_log(log_folder, session)
             if seat.engine:
-                child = self.warm.launch(folder, environment, text)
+                child = self.warm.launch(folder, environment, text, log_path)
             child = child or _spawn(argv, folder, environment, text)
             origin = "notify" if seat.human else "boot"
             config = str(launcher.location.config_path)
             note = SessionNote(config, name, session, origin, *Process.of_child(child.pid))
-            log_path = launcher.home.session_log(log_folder, session)
-            relay = self._start_log(child, log_path, environment)
+            relay = None  # a forked runner writes its log itself
+            if not isinstance(child, ForkedRunner):
+                relay = self._start_log(child, log_path, environment)
             self._track(Running(note, child, relay), exit_fd(child.pid))
         except (OSError, psutil.Error) as error:
             if child:  # a session that cannot be watched must not run
@@ -132,7 +134,9 @@ class Sessions:
     def _record(self, note: SessionNote, log_path: Path) -> None:
         self.outbox.add("record_process", note.session, note.pid, note.birth, str(log_path))
 
-    def _start_log(self, child: Child, log_path: Path, environment: dict[str, str]) -> Process:
+    def _start_log(
+        self, child: subprocess.Popen[bytes], log_path: Path, environment: dict[str, str]
+    ) -> Process:
         relay = start_relay(child.stdout, log_path, environment)
 
         def finished() -> None:

@@ -8,15 +8,18 @@ from pathlib import Path
 
 import click
 
+from wakebus.base.durations import spell_duration
 from wakebus.base.errors import BadUsage, Refused
 from wakebus.cli.options import duration_option
 from wakebus.cli.progress import progress
 from wakebus.db import backup, schema
 from wakebus.db.calls import call
-from wakebus.db.connection import Connection, connect
+from wakebus.db.connection import Connection, connect, translated_errors
 from wakebus.home.location import Location, database_urls, load_config, locate, require_config
 from wakebus.host.database import administrator_message, database_running
 from wakebus.host.lifecycle import refuse_inside_session
+
+_FLOOD_SINCE = timedelta(hours=1)
 
 
 def _location() -> Location:
@@ -112,16 +115,39 @@ def restore(file: Path, replace: bool, keep_tokens: bool) -> None:
 
 
 @db.command()
-@duration_option("--older-than", "Keep what is younger than this. Required.")
-def prune(older_than: timedelta | None) -> None:
-    """Delete old history. Open requests and unread mail are always kept.
+@duration_option("--older-than", "Keep what is younger than this.")
+@click.option("--flood", metavar="SEAT", help="Delete what this seat has sent lately instead.")
+@duration_option("--since", "With --flood: how far back to delete. [default: 1h]")
+def prune(older_than: timedelta | None, flood: str | None, since: timedelta | None) -> None:
+    """Delete old history, or one seat's flood of mail.
+
+    --older-than always keeps open requests and unread mail. --flood deletes unread mail too, but
+    keeps requests that were read, each request's first answer and each key's current value.
 
     \b
-    Example:
+    Examples:
       cw db prune --older-than 90d
+      cw db prune --flood builder --since 8h
     """
-    if older_than is None:
-        raise BadUsage("Say how much to keep, like this: cw db prune --older-than 90d")
+    if flood is not None and older_than is None:
+        _drop_flood(flood, _FLOOD_SINCE if since is None else since)
+        return
+    if older_than is None or flood is not None or since is not None:
+        raise BadUsage(
+            "Say how much to keep, like this: cw db prune --older-than 90d. "
+            "Or name a flood: cw db prune --flood SEAT --since 8h"
+        )
     with progress("Pruning"), _as_owner() as connection, connection.unhurried():
         [(messages, sessions)] = call(connection, "prune", [older_than])
     click.echo(f"Deleted {messages} messages and {sessions} sessions.")
+
+
+def _drop_flood(seat: str, since: timedelta) -> None:
+    with progress("Pruning"), _as_owner() as connection, connection.unhurried():
+        [(deleted,)] = call(connection, "drop_flood", [seat, since])
+        with translated_errors():  # until a vacuum, deleted rows keep their space
+            connection.execute("VACUUM wakebus.agent_org_handoff, wakebus.board_version")
+    click.echo(
+        f"Deleted {deleted} messages and board versions that {seat} wrote in the last "
+        f"{spell_duration(since.total_seconds())}."
+    )

@@ -117,9 +117,10 @@ def reset(bus: Bus, seat: str) -> None:
 @click.command()
 @click.argument("seat")
 @click.argument("host")
+@click.option("--new-host", is_flag=True, help="Accept a HOST that has never run a listener.")
 @with_bus
-def move(bus: Bus, seat: str, host: str) -> None:
-    """Give SEAT to HOST. Its session is fenced, and its mail waits for `cw up` on HOST.
+def move(bus: Bus, seat: str, host: str, new_host: bool) -> None:
+    """Give SEAT to HOST. Its session loses its token, and its mail waits for `cw up` on HOST.
 
     \b
     Example:
@@ -129,8 +130,32 @@ def move(bus: Bus, seat: str, host: str) -> None:
         check_name(host, "a host's name")
     except ValueError as error:
         raise BadUsage(f"{error}.") from None
-    bus.control.move(seat, host)
+    bus.control.move(seat, host, new_host=new_host)
     click.echo(f"{seat} now lives on {host}. Move it in the wakebus.yaml files, then run: cw up")
+
+
+@click.group()
+def host() -> None:
+    """Look after the machines of a bus.
+
+    \b
+    Example:
+      cw host retire old-laptop
+    """
+
+
+@host.command()
+@click.argument("name")
+@with_bus
+def retire(bus: Bus, name: str) -> None:
+    """Forget the host NAME, which is gone for good. Seats that are still on it are retired.
+
+    \b
+    Example:
+      cw host retire old-laptop
+    """
+    seats = bus.control.retire_host(name)
+    click.echo(f"Retired the host {name}{f', with {_listed(seats)}' if seats else ''}.")
 
 
 @click.group()

@@ -74,18 +74,22 @@ class Log:
             os.close(fd)
 
 
-def relay(path: str, secrets_fd: str | None = None) -> None:
-    secrets = SecretFilter(b"")
-    if secrets_fd:
-        with os.fdopen(int(secrets_fd), "rb") as pipe:
-            secrets = SecretFilter(*pipe.read().split(b"\0"))
+def copy(source: int, path: str, secrets: SecretFilter) -> None:
     log = Log(path)
     log.write(b"")
-    while chunk := os.read(0, 65536):
+    while chunk := os.read(source, 65536):
         log.write(secrets.feed(chunk))
     if last := secrets.feed(b""):
         log.write(last)
 
 
+def main(path: str, secrets_fd: str | None = None) -> None:
+    texts = [b""]
+    if secrets_fd:
+        with os.fdopen(int(secrets_fd), "rb") as pipe:
+            texts = pipe.read().split(b"\0")
+    copy(0, path, SecretFilter(*texts))
+
+
 if __name__ == "__main__":
-    relay(*sys.argv[1:])
+    main(*sys.argv[1:])

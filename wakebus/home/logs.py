@@ -19,6 +19,12 @@ def relay_command(log: Path) -> list[str]:
     return [sys.executable, "-I", "-S", _RELAY, str(log)]
 
 
+def hidden_texts(environment: Mapping[str, str]) -> list[bytes]:
+    """The arguments of a `SecretFilter` for that environment's secrets."""
+    forms = (form for form in secret_forms(environment) if "\0" not in form)
+    return [os.fsencode(text) for text in (HIDDEN, *forms)]
+
+
 def start_relay(
     output: IO[bytes] | None, log: Path, environment: Mapping[str, str] | None = None
 ) -> subprocess.Popen[bytes]:
@@ -39,8 +45,7 @@ def start_relay(
             )
         finally:
             os.close(reader)
-        forms = (form for form in secret_forms(environment or {}) if form and "\0" not in form)
-        secrets.write(os.fsencode("\0".join([HIDDEN, *forms])))
+        secrets.write(b"\0".join(hidden_texts(environment or {})))
     return relay
 
 

@@ -20,7 +20,7 @@ _INCIDENTAL = re.compile(
     r"|TERM(_\w+|CAP)?|TMUX(_PANE)?|SSH_(CLIENT|CONNECTION|TTY)|XDG_(SESSION_\w+|VTNR|SEAT)"
     r"|(ITERM|KITTY|WEZTERM|ALACRITTY|KONSOLE|GNOME_TERMINAL|VSCODE|WT|XPC|STARSHIP|DIRENV)_\w+"
     r"|SECURITYSESSIONID|INVOCATION_ID|JOURNAL_STREAM|MANAGERPID|SYSTEMD_EXEC_PID"
-    r"|MEMORY_PRESSURE_\w+|__CF\w+|PYTEST_CURRENT_TEST"
+    r"|MEMORY_PRESSURE_\w+|__CF\w+"
 )
 
 
@@ -46,4 +46,5 @@ def is_incidental(name: str) -> bool:
 
 def differing_names(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
     names = (name for name in one.keys() | other.keys() if one.get(name) != other.get(name))
-    return sorted(name for name in names if not is_incidental(name))
+    # Sessions get CW_CONFIG from the bus, whatever the listener's own says.
+    return sorted(name for name in names if not is_incidental(name) and name != "CW_CONFIG")

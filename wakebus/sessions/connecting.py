@@ -112,7 +112,7 @@ def make_launcher(bus: Bus, config: Config, location: Location) -> Launcher:
     if not bus.caller.is_owner:
         raise Refused(f"You are already the seat {bus.seat}. To leave it, run: cw disconnect")
     url = session_url(bus.caller.connection, location.listen_url, config.session_database)
-    return Launcher(location, url)
+    return Launcher(location, config, url)
 
 
 def engine_crashed(status: int) -> bool:

@@ -4,11 +4,12 @@ import json
 import os
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 from wakebus.base.processes import SESSION_MARK
 from wakebus.base.python_command import python_module
-from wakebus.config.settings import Seat
+from wakebus.config.settings import Config, Seat
 from wakebus.home.location import Location
 from wakebus.home.paths import Home, private_folder, write_private
 from wakebus.sessions.environment import child_environment, inheritable
@@ -36,8 +37,9 @@ def _cw_script() -> str:
 
 
 class Launcher:
-    def __init__(self, location: Location, session_url: str) -> None:
+    def __init__(self, location: Location, config: Config, session_url: str) -> None:
         self.location = location
+        self.config = config
         self.home = location.home
         # A folder of its own, so that our Python does not shadow the agent's on its PATH.
         shim = _cw_script()
@@ -80,6 +82,10 @@ class Launcher:
                     "conversation": conversation,
                     "folder": str(self.home.seat_folder(name)),
                     "nudge_socket": str(self.home.nudge_socket(session)),
-                }
+                    "max_turn": (seat.max_turn or self.config.max_turn).total_seconds(),
+                    "prices": {model: asdict(it) for model, it in self.config.prices.items()},
+                    "approvals": seat.approvals,
+                },
+                default=str,  # for the prices, which are Decimals
             )
         return environment
