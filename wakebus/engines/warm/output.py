@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wakebus.home.log_relay import SecretFilter, copy  # type: ignore[attr-defined, unused-ignore]
-from wakebus.home.logs import hidden_texts  # type: ignore[attr-defined, unused-ignore]
+from wakebus.home.log_relay import SecretFilter, copy
+from wakebus.home.logs import hidden_texts
 
 # A process that the engine left behind may hold the pipe open.
 _LONGEST_WAIT_FOR_END = 0.5
