@@ -141,3 +141,9 @@ def test_a_closed_pipe_is_no_traceback(office):
     office.bus.handoff("operator", "x" * BODY_LIMIT, kind="report")
     piped = office.start("sh", "-c", "cw inbox | true", stdout=subprocess.DEVNULL)
     assert piped.communicate()[1] == ""
+
+
+def test_a_reply_to_your_own_announcement_says_what_to_do_instead(team):
+    team.up(["bob"])
+    refusal = team.cw("reply", team.bus.announce("frozen").id, "thawed", status=1).stderr
+    assert "your own announcement" in refusal

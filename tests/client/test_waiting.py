@@ -2,11 +2,13 @@
 
 import json
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.harness.team import BIN, eventually
-from wakebus import Refused, RequestFailed
+from tests.harness.team import BIN, PATIENCE, eventually
+from wakebus import Bus, Refused, RequestFailed
 
 
 @pytest.fixture
@@ -102,3 +104,39 @@ def test_an_asker_hears_when_the_operator_cancels_its_request(chain):
         chain.booted("worker").bus.cancel(task.id)
     chain.bus.cancel(task.id)
     assert "cancelled by operator" in eventually(chain.booted("lead").bus.inbox)[-1].body
+
+
+def wait_in_threads(team, pool, count):
+    """Returns once each wait has begun or been refused."""
+    settled = threading.Semaphore(0)
+
+    def ask(number):
+        with Bus.connect(team.url) as bus:
+            try:
+                return bus.ask("bob", f"{number}", timeout=90, on_sent=lambda _: settled.release())
+            except Refused as refusal:
+                settled.release()
+                return refusal
+
+    waits = []
+    for number in range(count):
+        waits.append(pool.submit(ask, number))
+        assert settled.acquire(timeout=PATIENCE)
+    return waits
+
+
+def test_150_waits_work_and_those_past_the_limit_leave_the_bus_its_connections(embedded_team):
+    team = embedded_team
+    team.up(["bob", "ann"])
+    with ThreadPoolExecutor(260) as pool:
+        waits = wait_in_threads(team, pool, 260)
+        sent = team.bus.handoff("ann", "still possible?")
+        team.booted("ann").bus.reply(sent.id, "yes")
+        assert "bob" in team.cw("status").stdout
+        bob = team.booted("bob")
+        for mail in (requests := bob.bus.inbox()):
+            bob.bus.reply(mail.id, mail.body)
+    results = [wait.result() for wait in waits]
+    assert 150 <= len(requests) < 260
+    assert [mail.body for mail in results[: len(requests)]] == [mail.body for mail in requests]
+    assert all("connections are in use" in str(it) for it in results[len(requests) :])

@@ -73,6 +73,21 @@ def test_seats_can_share_settings(read):
         ("human: true, notify: [./page-me.sh]", "", "seats.ceo: a seat needs exactly one of"),
         ("[./page-me.sh]", "page me", "seats.ceo.notify: write a list"),
         ("name: acme\n", "", "name is missing"),
+        *(
+            ("name: acme\n", f"name: acme\n{setting}\n", message)
+            for setting, message in {
+                "budget: 100usd": "line 2: budget: '100usd' is not a budget",
+                "budget: 100/24h": "budget: '100' is not an amount",
+                "budget: [5usd/day]": "budget: 'day' is not a duration",
+                "budget: 0usd/1h": "budget: '0usd' must be more than 0",
+                "budget: 5usd/0s": "budget: the window",
+                "budget: 5usd/1h, 9usd/24h": "budget: write a list",
+                "max_turn: 0s": "max_turn must be more than 0",
+                "prices: {m: {input: -1, output: 2}}": "prices.m.input: write a number",
+                "prices: {m: {input: 1}}": "prices.m: output is missing",
+                "send_limit: {bytes: 5}": "send_limit.bytes: '5' is not a size",
+            }.items()
+        ),
         ("acme", "../up", "cannot be the bus's name"),
         ("  tester", "  CEO", "differ only in case"),
         ("    role", "\trole", "line 8: not valid YAML.*not tabs"),

@@ -1,11 +1,12 @@
 """Installing, migrating and refusing a database."""
 
 import shutil
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
 from tests.harness.team import BIN, Team
+from wakebus import Refused
 from wakebus.client.caller import SCHEMA_VERSION
 from wakebus.db import schema
 from wakebus.db.connection import connect
@@ -88,3 +89,15 @@ def test_a_database_that_is_not_utf8_is_refused(cluster, short_tmp):
         assert "UTF8" in team.cw("up", status=1).stderr
         with closing(connect(url)) as connection:
             assert schema.schema_state(connection) == "missing"
+
+
+@pytest.mark.parametrize(
+    ("stored", "installed", "is_newer"),
+    [("0.1.0", "0.1.1rc1", False), ("0.1.1rc1", "0.1.1", False), ("0.1.1", "0.1.1rc1", True)],
+)
+def test_releases_are_compared_as_pip_compares_them(team, monkeypatch, stored, installed, is_newer):
+    team.sql("UPDATE wakebus.bus SET release = %s", stored)
+    monkeypatch.setattr(schema, "version", lambda _: installed)
+    expected = pytest.raises(Refused, match="newer release") if is_newer else nullcontext()
+    with team.connection() as connection, expected:
+        assert schema.schema_state(connection) == "current"

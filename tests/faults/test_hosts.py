@@ -167,3 +167,9 @@ def test_a_moved_seat_frees_its_place_under_the_cap(team):
     team.cw("move", "ann", "elsewhere", "--new-host")
     team.booted("bob")
     assert "No listener is running on elsewhere" in team.bus.handoff("ann", "more").note
+
+
+def test_a_move_to_a_mistyped_host_is_refused_and_changes_nothing(team):
+    team.up(["ann"], host="studio")
+    assert "The hosts are: studio" in team.cw("move", "ann", "stdio", status=1).stderr
+    assert [mate.host for mate in team.bus.team() if mate.name == "ann"] == ["studio"]

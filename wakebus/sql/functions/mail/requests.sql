@@ -87,7 +87,15 @@ DECLARE
     notice text := format('Stop working on the %s %s: %s', m.kind, m.id, p_why);
 BEGIN
     PERFORM interrupt_work_on(m.recipient, ARRAY[m.id], notice);
-    PERFORM tell(m.recipient, 'report', m.id, notice) WHERE m.read_at IS NOT NULL;
+    IF m.read_at IS NOT NULL THEN
+        PERFORM tell(m.recipient, 'report', m.id, notice);
+        -- Answers that it asked for on the way are no longer worth a turn.
+        UPDATE agent_org_handoff other SET quiet = true
+        WHERE recipient = m.recipient AND is_waking(other) AND NOT is_request(kind)
+            AND NOT is_recall(kind) AND m.id = ANY (causes)
+            AND open_among(coalesce(serves, causes)) <@ ARRAY[m.id];
+        PERFORM forget_wake(m.recipient) WHERE FOUND;
+    END IF;
 END $$;
 
 -- Cancels a request and those that it led to, and returns their ids. One that another open
