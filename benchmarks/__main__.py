@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 NAMES = ("queues", "waking", "commands", "board", "wide", "recovery")
-NAMES += ("engines", "supervision", "operating", "gate")
+NAMES += ("engines", "connected", "metering", "budgets", "supervision", "operating", "gate")
 
 for name in sys.argv[1:] or NAMES:
     print(f"\n== {name}", flush=True)

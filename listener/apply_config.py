@@ -49,6 +49,29 @@ def _budgets(config: Config) -> list[dict[str, str]]:
     ]
 
 
+def _schedules(config: Config) -> list[dict[str, str | None]]:
+    return [
+        {
+            "name": name,
+            "cron": it.cron,
+            "timezone": it.timezone,
+            "recipient": it.to,
+            "body": it.body,
+            "budget_unit": it.budget.unit if it.budget else None,
+            "budget_amount": str(it.budget.value) if it.budget else None,
+        }
+        for name, it in config.schedules.items()
+    ]
+
+
+def _rename_seats(database: Connections, host: str, config: Config) -> list[str]:
+    return [
+        f"renamed the seat {seat.renamed_from} to {name}"
+        for name, seat in config.seats.items()
+        if seat.renamed_from and database.call("rename_seat", host, seat.renamed_from, name)[0][0]
+    ]
+
+
 def _differing(old: Config | Seat, new: Config | Seat) -> list[str]:
     names = (field.name for field in fields(new) if field.name != "seats")
     return [name for name in names if getattr(old, name) != getattr(new, name)]
@@ -64,12 +87,16 @@ def declare(database: Connections, host: str, old: Config | None, new: Config) -
     )
     declared = new.max_sessions, new.sleeps, f"[{rows}]", json.dumps(usual)
     with database.connection.transaction():
+        changes = _rename_seats(database, host, new)
         retired = database.call("declare_seats", host, *declared)
         database.call("declare_budgets", host, json.dumps(_budgets(new)))
-    changes = [f"retired the seat {name}" for (name,) in retired]
+        database.call("declare_schedules", host, json.dumps(_schedules(new)))
+    changes += [f"retired the seat {name}" for (name,) in retired]
     if old:
         changes += [f"changed {setting}" for setting in _differing(old, new)]
         for name, seat in new.seats.items():
+            if seat.renamed_from in old.seats:
+                continue
             if name not in old.seats:
                 changes.append(f"added the seat {name}")
             elif settings := _differing(old.seats[name], seat):

@@ -11,6 +11,7 @@ from wakebus.listener import canary_program
 from wakebus.listener.connections import Connections
 from wakebus.listener.events import Events
 from wakebus.listener.nudges import nudge
+from wakebus.listener.schedules import send_due_schedules
 from wakebus.listener.sessions import Sessions
 
 log = logging.getLogger(__name__)
@@ -28,19 +29,31 @@ class Dispatcher:
         self.host = host
         self.run = run
         self.seats: dict[str, Seat] = {}
-        # Dicts, for their order: first come, first served.
+        # Dicts keep their order, so seats are served as they came.
         self._to_wake: dict[str, None] = {}
         self._to_tick: dict[str, None] = {}
+        self._schedules_are_due = False
 
     @property
     def has_work(self) -> bool:
-        return bool(self._to_wake or self._to_tick)
+        return bool(self._to_wake or self._to_tick or self._schedules_are_due)
 
     def look_at(self, seats: Iterable[str]) -> None:
         self._to_wake.update(dict.fromkeys(seats))
 
     def look_at_clock(self, seat: str) -> None:
         self._to_tick[seat] = None
+
+    def look_at_schedules(self) -> None:
+        self._schedules_are_due = True
+
+    def _run_schedules(self, database: Connections) -> None:
+        self._schedules_are_due = False
+        self.events.schedule("schedules", _RETRY_FAILED, self.look_at_schedules)  # if this raises
+        if (wait := send_due_schedules(database, self.host)) is None:
+            self.events.cancel("schedules")
+        else:
+            self.events.schedule("schedules", wait, self.look_at_schedules)
 
     def _look_later(self, seat: str, seconds: float) -> None:
         self.events.schedule(("seat", seat), seconds, lambda: self.look_at([seat]))
@@ -59,7 +72,7 @@ class Dispatcher:
                 self._wake(verb, name, *details)
         self._to_tick.update(dict.fromkeys(batch + [action[1] for action in actions]))
 
-        # Timers wait for a burst's acks, but not for ever.
+        # In a burst, acks go first. Timers are put off only until many seats wait for them.
         if not self._to_wake or len(self._to_tick) > 10 * _BATCH:
             for name, due_in in self._ask(database, "tick_seats", _take(self._to_tick), postponed):
                 if due_in is None:
@@ -69,6 +82,8 @@ class Dispatcher:
         for name, seconds in postponed.items():
             self._to_tick.pop(name, None)
             self._look_later(name, seconds)
+        if self._schedules_are_due:
+            self._run_schedules(database)
 
     def _ask(
         self, database: Connections, function: str, names: list[str], postponed: dict[str, float]

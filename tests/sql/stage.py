@@ -1,4 +1,4 @@
-"""The bus's SQL with the test in the listener's and the runners' places, so nothing is waited for."""
+"""The bus's SQL, with the test in the places of the listener and the runners."""
 
 import itertools
 from contextlib import closing

@@ -16,7 +16,7 @@ from wakebus.client.board import Board
 from wakebus.client.caller import Caller
 from wakebus.client.control import Control
 from wakebus.client.jobs.queues import Queues
-from wakebus.client.records import Event, ListenerInfo, Mail, Sent, Teammate
+from wakebus.client.records import Event, ListenerInfo, Mail, ScheduleInfo, Sent, Teammate
 from wakebus.client.session import Session
 from wakebus.client.spending import Spending, as_amount
 from wakebus.db.connection import Connection, translated_errors
@@ -200,3 +200,6 @@ class Bus(Queues):
 
     def listeners(self) -> list[ListenerInfo]:
         return [ListenerInfo(*row) for row in self.caller.call("listeners")]
+
+    def schedules(self) -> list[ScheduleInfo]:
+        return [ScheduleInfo(*row) for row in self.caller.call("list_schedules")]

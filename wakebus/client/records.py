@@ -44,6 +44,16 @@ class Teammate(NamedTuple):
     pid: int | None
 
 
+class ScheduleInfo(NamedTuple):
+    name: str
+    recipient: str
+    cron: str
+    timezone: str
+    next_at: datetime | None
+    last_request: int | None
+    skipped: int  # runs in a row that were not sent, because the last request was still open
+
+
 class ListenerInfo(NamedTuple):
     host: str
     pid: int

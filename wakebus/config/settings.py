@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from wakebus.base.durations import parse_duration
+from wakebus.config.schedules import Schedule
 from wakebus.config.spending import Budget, Price, SendLimit
 from wakebus.config.supervisor import Supervisor
 
@@ -73,6 +74,7 @@ class Seat:
     budget: tuple[Budget, ...] = ()
     max_turn: timedelta | None = None
     approvals: bool = True
+    renamed_from: str | None = None
 
     def __post_init__(self) -> None:
         kinds = [kind for kind in ("human", "engine", "command") if getattr(self, kind)]
@@ -133,6 +135,7 @@ class Config:
     sleeps: bool = False
     board: Path | None = None
     seats: dict[str, Seat] = field(default_factory=dict)
+    schedules: dict[str, Schedule] = field(default_factory=dict)
     supervisor: Supervisor = field(default_factory=Supervisor)
 
     def __post_init__(self) -> None:
@@ -146,6 +149,14 @@ class Config:
             url = getattr(self, setting)
             if url is not None and not re.match(r"postgres(ql)?://|\w+\s*=", url):
                 raise ValueError(f"{setting} must be a URL like postgresql://user@host/database")
+
+        for name in self.schedules:
+            check_name(name, "a name under schedules")
+        former_names = [seat.renamed_from for seat in self.seats.values() if seat.renamed_from]
+        for name in former_names:
+            check_name(name, "a seat's renamed_from")
+            if name == "operator" or name in self.seats or former_names.count(name) > 1:
+                raise ValueError(f"renamed_from: the name {name} is still in use. Keep one")
 
         spellings = {"operator": "operator"}
         for name, seat in self.seats.items():

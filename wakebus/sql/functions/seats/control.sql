@@ -116,7 +116,7 @@ BEGIN
     UPDATE seat SET host = NULL, wakeable = false, retired = retired OR name = ANY (retired_seats)
     WHERE host = p_host;
     PERFORM ring('mail', NULL, name) FROM unnest(retired_seats) AS name;
-    PERFORM declare_budgets(p_host, '[]');
+    PERFORM declare_budgets(p_host, '[]'), declare_schedules(p_host, '[]');
     UPDATE listener_run SET ended_at = now(), clean = true WHERE host = p_host AND ended_at IS NULL;
     DELETE FROM supervisor WHERE host = p_host;
     UPDATE supervision SET leads_until = '-infinity' WHERE leader = p_host;

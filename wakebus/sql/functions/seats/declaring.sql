@@ -35,7 +35,8 @@ BEGIN
             nudge_again = wanted.nudge_again, limit_counts = wanted.limit_counts,
             limit_windows = wanted.limit_windows, max_depth = wanted.max_depth,
             most_messages = wanted.most_messages, most_bytes = wanted.most_bytes, retired = false,
-            conversation = CASE WHEN engine = wanted.engine AND host = p_host THEN conversation END
+            conversation = CASE WHEN engine IS NOT DISTINCT FROM wanted.engine AND host = p_host
+                                THEN conversation END
         WHERE name = wanted.name;
         IF known.retry_at IS NOT NULL THEN
             PERFORM skip_backoff(wanted.name);
@@ -56,4 +57,36 @@ BEGIN
         END IF;
     END LOOP;
     PERFORM declare_watches(p_host, p_seats);
+END $$;
+
+-- Gives a seat a new name, with all that it has. Returns false if there is no seat of the old name
+-- here, as on each `cw up` after the first. A running session is ended, and its work goes on.
+CREATE FUNCTION rename_seat(p_host text, p_old text, p_new text) RETURNS boolean
+LANGUAGE plpgsql /* caller: listener, full scans */ AS $$
+DECLARE
+    place record;
+BEGIN
+    SET LOCAL lock_timeout = '8s';
+    PERFORM pg_advisory_xact_lock(listener_locks(), 0);
+    PERFORM FROM seat WHERE name = p_old AND host = p_host FOR UPDATE;
+    IF NOT FOUND THEN
+        RETURN false;
+    ELSIF EXISTS (SELECT FROM seat WHERE name = p_new) THEN
+        PERFORM refuse('seats.%1$s.renamed_from: the bus already has, or once had, a seat named %1$s '
+                       'beside %2$s. Choose a name that is new, or take renamed_from out.', p_new, p_old);
+    END IF;
+    PERFORM lock_ledger(), revoke_session(p_old, 'moved');
+    -- Waits for open transactions that have sent mail to the old name.
+    LOCK agent_org_handoff IN SHARE ROW EXCLUSIVE MODE;
+    UPDATE seat SET name = p_new WHERE name = p_old;
+    -- Every column of these names holds a seat's name.
+    FOR place IN
+        SELECT attrelid::regclass AS relation, attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+        WHERE relnamespace = 'wakebus'::regnamespace AND relkind = 'r'
+            AND attname IN ('seat', 'sender', 'recipient', 'author', 'decided_by', 'added_by')
+    LOOP
+        EXECUTE format('UPDATE %s SET %2$I = $1 WHERE %2$I = $2', place.relation, place.attname)
+        USING p_new, p_old;
+    END LOOP;
+    RETURN true;
 END $$;
