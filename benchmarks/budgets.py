@@ -1,4 +1,4 @@
-"""Recording a model call and checking its budgets, with an empty ledger and with a million calls."""
+"""Recording a model call and checking its budgets, at first and with a million on record."""
 
 import statistics
 import time
@@ -24,7 +24,7 @@ def main():
     with Cluster() as cluster, ExitStack() as stack:
         stages = {}
         for calls in (0, 1_000_000):
-            team = stack.enter_context(project(cluster))
+            team = stack.enter_context(project(cluster, f"with-{calls}"))
             with team.bus.caller.connection.unhurried():
                 team.sql(_OLD_CALLS, calls)
             stage = stages[calls] = stack.enter_context(closing(Stage(team)))

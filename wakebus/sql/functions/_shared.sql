@@ -50,7 +50,8 @@ BEGIN
 END $$;
 
 -- The doorbell. It is public and untrusted, so it only says where to look:
--- 'mail' for a seat, a seat's 'clock' alone, a host's 'sessions' or 'schedules', or a key of the 'board'.
+-- 'mail' for a seat, a seat's 'clock' alone, a seat to 'stop',
+-- a host's 'sessions' or 'schedules', or a key of the 'board'.
 CREATE FUNCTION ring(p_what text, p_host text, p_seat text) RETURNS void LANGUAGE sql AS $$
     SELECT pg_notify('agent_org_bus', p_what || ' ' || coalesce(p_host, '*') || ' ' || p_seat)
 $$;

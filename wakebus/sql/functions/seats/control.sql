@@ -45,6 +45,8 @@ DECLARE
     names text[] := pause_seats(p_credential, p_seat);
 BEGIN
     PERFORM revoke_session(seat, 'stopped') FROM session WHERE ended_at IS NULL AND seat = ANY (names);
+    -- So that each host also ends what earlier sessions left running.
+    PERFORM ring('stop', host, name) FROM seat WHERE name = ANY (names);
     UPDATE seat_token SET revoked_at = now() WHERE revoked_at IS NULL AND seat = ANY (names);
     RETURN QUERY SELECT name, s.id, s.host, s.pid, s.birth
         FROM unnest(names) AS name LEFT JOIN session s ON s.seat = name AND s.ended_at IS NULL;

@@ -46,10 +46,3 @@ BEGIN
     RETURN QUERY SELECT a.input_tokens::bigint, a.output_tokens::bigint, round(a.usd, 9)
         FROM account a WHERE a.request = p_request;
 END $$;
-
-CREATE FUNCTION report_tokens(p_credential text)
-RETURNS TABLE (seat text, input_tokens bigint, output_tokens bigint)
-LANGUAGE sql /* caller: anyone */ AS $$
-    SELECT seat, sum(input_tokens)::bigint, sum(output_tokens)::bigint FROM list_usage(p_credential)
-    GROUP BY seat
-$$;
