@@ -1,139 +1,142 @@
-"""What the bus adds to waking an idle engine, and what `cw hook stop` costs."""
+"""What wakebus adds to a sleeping agent's wake, against the same engine run bare.
 
-import json
+    python -m benchmarks.engines [--engines claude codex] [--rows steady chain] [--seconds 30]
+
+The bus and the bare engine take turns, and each figure is a median. A wake is timed from the send
+to the first model request, which offers the bus's tools.
+
+Minutes stand in for the idle hour: several buses are left alone while the other rows run, and are
+then woken once each. Every timer of a listener fires within a minute, and the warm process has
+none. Only the kernel could make an hour worse, by paging it out. `--idle 3600` waits for real.
+"""
+
+import argparse
 import statistics
-import subprocess
-import sys
 import time
 from contextlib import ExitStack, contextmanager
+from itertools import count
 
-import psutil
-from websockets.sync.client import unix_connect
-
-from tests.engines.seats import Agent
+from benchmarks.boot_costs import idle_memory, session_memory, tool_calls
+from benchmarks.boot_turns import SEATS, ByHand, OnBus
+from benchmarks.boot_users import BARE, User
 from tests.harness.cluster import Cluster
-from tests.harness.team import Team, eventually
-from wakebus.engines.http_client import Control
-from wakebus.engines.programs.claude import send_to_inbox
+from tests.harness.team import Team
 
-SAMPLES = 25
-PAUSE = 0.4  # lets the terminal finish drawing, so that each wake starts from idle
-TEXT = "A direct wake."
-BARE_QUERY = "import sys, psycopg; psycopg.connect(sys.argv[1]).execute('SELECT 1').fetchone()"
-
-
-@contextmanager
-def claude_wake(agent, runner, conversation):
-    [state] = agent.home.glob(".claude/sessions/*.json")
-    inbox = json.loads(state.read_text())["messagingSocketPath"]
-    yield lambda: send_to_inbox(inbox, TEXT)
-
-
-@contextmanager
-def codex_wake(agent, runner, conversation):
-    path = f"{agent.team.home.nudge_socket(agent.session('id'))}c"
-    with unix_connect(path, compression=None, max_queue=None) as connection:
-
-        def send(method, **params):
-            connection.send(json.dumps({"id": time.time_ns(), "method": method, "params": params}))
-
-        send("initialize", clientInfo={"name": "benchmark", "version": "1"})
-        connection.recv()
-        prompt = [{"type": "text", "text": TEXT}]
-        yield lambda: send("turn/start", threadId=conversation, input=prompt)
-
-
-@contextmanager
-def opencode_wake(agent, runner, conversation):
-    terminal = next(child for child in runner.children() if "attach" in child.cmdline())
-    with Control(terminal.cmdline()[2]) as control:
-        control.auth = ("wakebus", terminal.environ()["OPENCODE_SERVER_PASSWORD"])
-        prompt = {"parts": [{"type": "text", "text": TEXT}]}
-        yield lambda: control.call(f"/session/{conversation}/prompt_async", prompt)
-
-
-@contextmanager
-def reasonix_wake(agent, runner, conversation):
-    folder = agent.team.home.seat_folder(agent.name)
-    with Control(f"http://{(folder / 'port').read_text().strip()}") as control:
-        control.cookies["reasonix_token"] = (folder / "token").read_text()
-        yield lambda: control.call("/inbox/items", {"input": TEXT, "intent": "followup"})
-
-
-DIRECT_WAKES = {
-    "claude": claude_wake,
-    "codex": codex_wake,
-    "opencode": opencode_wake,
-    "reasonix": reasonix_wake,
+ROWS = ("memory", "call", "first", "steady", "resumed", "chain", "ten", "idle")
+COSTS = {"memory", "call"}
+REPEATED = {
+    "steady": ("wake", lambda way: way.wake()),
+    "resumed": ("wake of a resumed conversation", lambda way: way.wake(resume=True)),
+    "chain": ("lead to builder to reviewer and back", lambda way: way.chain()),
+    "ten": ("ten seats woken at once", lambda way: way.ten()),
 }
 
-
-def time_until_request(agent, wake):
-    requests = agent.model.requests
-    seen = len(requests)
-    began = time.perf_counter()
-    wake()
-    eventually(lambda: len(requests) > seen)
-    return (requests[seen].arrived - began) * 1000
+_numbers = count()
 
 
-def come_to_rest(agent):
-    time.sleep(PAUSE)
-    agent.wait_until("idle")
-    time.sleep(PAUSE)
-
-
-def measure_wakes(team, engine):
-    with ExitStack() as stack:
-        agent = stack.enter_context(Agent(team, engine))
-        agent.up(wake_limit="1000/1m").connect()
-        agent.ask("Warm up")
-        [runner] = psutil.Process(agent.session("pid")).children()
-        [(conversation,)] = team.sql("SELECT conversation FROM wakebus.seat WHERE name = 'builder'")
-        direct_wake = stack.enter_context(DIRECT_WAKES[engine](agent, runner, conversation))
-        direct, by_mail = [], []
-        for _ in range(SAMPLES):
-            come_to_rest(agent)
-            runner.suspend()  # so that its bookkeeping is not in the baseline
-            direct.append(time_until_request(agent, direct_wake))
-            runner.resume()
-            come_to_rest(agent)
-            by_mail.append(time_until_request(agent, lambda: agent.send("Go")))
-    own, ours = statistics.median(direct), statistics.median(by_mail)
+def print_ratio(engine, what, pairs):
+    ours, bare = (statistics.median(times) * 1000 for times in zip(*pairs, strict=True))
     print(
-        f"send to idle {engine}'s model request: median {ours:.1f} ms, its own wake {own:.1f} ms,"
-        f" difference {ours - own:.1f} ms (at most 20)"
+        f"{engine}, {what}: {ours:.0f} ms, bare {bare:.0f} ms,"
+        f" ratio {ours / bare:.2f} (at most 1.3; samples: {len(pairs)})",
+        flush=True,
     )
 
 
-def measure_hook(team):
-    team.up(["bob"])
-    team.bus.handoff("bob", "Go")
-    session = team.booted("bob")
-    session.bus.inbox()
-    commands = [["cw", "hook", "stop"], [sys.executable, "-c", BARE_QUERY, team.url]]
-    taken = [[], []]
-    for _ in range(SAMPLES):
-        for command, times in zip(commands, taken, strict=True):
-            began = time.perf_counter()
-            ran = subprocess.run(command, env=session.env, capture_output=True, check=True)
-            times.append((time.perf_counter() - began) * 1000)
-            assert not ran.stderr, ran.stderr
-    hook, bare = map(statistics.median, taken)
+def take_turns(measure, on_bus, by_hand, seconds):
+    """Pairs of samples for about that long, and at least one. They alternate in going first."""
+    pairs, began = [], time.monotonic()
+    while not pairs or (time.monotonic() - began) * (1 + 1 / len(pairs)) < seconds:
+        if len(pairs) % 2:
+            bare = measure(by_hand)
+            pairs.append((measure(on_bus), bare))
+        else:
+            pairs.append((measure(on_bus), measure(by_hand)))
+    return pairs
+
+
+def print_tool_calls(on_bus):
+    for name, ours, direct in tool_calls(on_bus):
+        print(
+            f"MCP call of {name}: {ours * 1000:.2f} ms, through Bus {direct * 1000:.2f} ms,"
+            f" ratio {ours / direct:.2f} (at most 3)"
+        )
+
+
+def print_memory(engine, on_bus, *, with_ten):
+    """Forks share memory, so each one's share is smaller when there are more."""
+    idle, alone = idle_memory(on_bus.team), session_memory(on_bus, 1)
+    among_ten = f", {session_memory(on_bus, len(SEATS)):.0f} MB among ten" if with_ten else ""
     print(
-        f"cw hook stop: median {hook:.0f} ms, bare psycopg {bare:.0f} ms,"
-        f" ratio {hook / bare:.2f} (at most 1.5)"
+        f"{engine}, proportional set size: a session {alone:.0f} MB alone{among_ten} (at most 35),"
+        f" kept warm while idle {idle:.0f} MB (at most 100)"
     )
+
+
+@contextmanager
+def new_bus(cluster, user):
+    with cluster.database() as url, Team(cluster.folder / f"team{next(_numbers)}", url) as team:
+        yield OnBus(team, user).up()
+
+
+def measure_costs(cluster, user, options):
+    """On a bus that runs alone, since any other would share its memory."""
+    is_first = user.engine == options.engines[0]  # These depend little on the engine.
+    with new_bus(cluster, user) as on_bus:
+        if "memory" in options.rows:
+            print_memory(user.engine, on_bus, with_ten=is_first)
+        if "call" in options.rows and is_first:
+            print_tool_calls(on_bus)
+
+
+def measure_wakes(stack, cluster, user, by_hand, options):
+    """Returns the buses, which it leaves up."""
+    buses, firsts = [], []
+    for _ in range(options.buses if {"first", "idle"} & set(options.rows) else 1):
+        buses.append(stack.enter_context(new_bus(cluster, user)))
+        firsts.append((buses[-1].wake(), by_hand.wake()))
+    if "first" in options.rows:
+        print_ratio(user.engine, "first wake after cw up", firsts)
+    for row, (what, measure) in REPEATED.items():
+        if row in options.rows:
+            print_ratio(user.engine, what, take_turns(measure, buses[0], by_hand, options.seconds))
+    return buses
+
+
+def new_user(stack, engine, folder):
+    user = stack.enter_context(User(engine, folder))
+    ByHand(user).wake()  # An engine's first run sets up its home.
+    return user
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--engines", nargs="+", choices=BARE, default=list(BARE))
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--seconds", type=float, default=8, help="to sample each row for")
+    parser.add_argument("--buses", type=int, default=3, help="samples for first and idle")
+    parser.add_argument("--idle", type=float, default=60, help="least seconds of idleness")
+    return parser.parse_args()
 
 
 def main():
-    with Cluster() as cluster:
-        for name in (*DIRECT_WAKES, "hook"):
-            with cluster.database() as url, Team(cluster.folder / name, url) as team:
-                if name == "hook":
-                    measure_hook(team)
-                else:
-                    measure_wakes(team, name)
+    options = parse_options()
+    with Cluster() as cluster, ExitStack() as stack:
+        users = [new_user(stack, engine, cluster.folder / engine) for engine in options.engines]
+        for user in users if COSTS & set(options.rows) else ():
+            measure_costs(cluster, user, options)
+
+        left_idle = []
+        for user in users if set(options.rows) - COSTS else ():
+            by_hand = ByHand(new_user(stack, user.engine, cluster.folder / f"bare-{user.engine}"))
+            buses = measure_wakes(stack, cluster, user, by_hand, options)
+            left_idle.append((user.engine, time.monotonic(), buses, by_hand))
+        for engine, since, buses, by_hand in left_idle if "idle" in options.rows else ():
+            time.sleep(max(0, since + options.idle - time.monotonic()))
+            what = f"wake after {time.monotonic() - since:.0f} s idle"
+            print_ratio(engine, what, [(bus.wake(), by_hand.wake()) for bus in buses])
 
 
 if __name__ == "__main__":

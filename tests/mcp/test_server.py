@@ -116,6 +116,14 @@ def test_progress_keeps_a_request_open_and_can_ask_for_a_wake(team, bob):
     eventually(lambda: " timer from " in bob("inbox"))
 
 
+def test_a_handoff_can_name_the_request_that_it_serves(team, bob):
+    team.bus.handoff("bob", "another")
+    bob("inbox")
+    sent = re.search(r"#(\d+)", bob("handoff", to="ann", body="part of the first", for_id=1))[1]
+    team.bus.cancel(1)
+    assert team.bus.show(int(sent))[0].state == "cancelled"
+
+
 def test_teammates_are_listed_with_their_roles(bob):
     assert bob("team").splitlines() == [
         "ann (asleep) Tests things.",

@@ -58,10 +58,15 @@ def handoff(
     body: str,
     kind: Literal["request", "decision", "report"] = "request",
     produces: str = "",
+    for_id: int = 0,
 ) -> str:
-    """Mail a seat. A request or decision wakes it; a report does not. `produces`: a key it owes."""
+    """Mail a seat. A request or decision wakes it; a report does not. `produces`: a key it owes.
+
+    `for_id`: the request that this serves, if you have several.
+    """
     with connect() as bus:
-        return _receipt(bus.handoff(to, body, kind=kind, produces=produces or None))
+        sent = bus.handoff(to, body, kind=kind, produces=produces or None, cause=for_id or None)
+    return _receipt(sent)
 
 
 def reply(id: int, body: str, progress: bool = False, wake_in: str = "") -> str:

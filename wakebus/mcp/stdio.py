@@ -28,7 +28,9 @@ IDLE_CHECK_SECONDS = 15
 
 _TOOLS = {tool.__name__: Tool.from_function(tool, structured_output=False) for tool in TOOLS}
 _LISTED = [
-    types.Tool(name=name, description=tool.description, input_schema=tool.parameters)
+    types.Tool(
+        name=name, description=" ".join(tool.description.split()), input_schema=tool.parameters
+    )
     for name, tool in _TOOLS.items()
 ]
 

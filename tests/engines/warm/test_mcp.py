@@ -1,8 +1,10 @@
 """`cw mcp` in a forked session is served by the session's runner."""
 
 import json
+import os
 import socket
 from contextlib import ExitStack
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -39,9 +41,15 @@ def test_any_number_of_clients_are_served_even_when_the_warm_process_has_died(te
 
 def test_the_stub_ends_when_its_client_closes_its_input(team, warm):
     bob = warm.up("bob").wake("bob")
-    stub = team.start(team.home.bin / "cw", "mcp", env=bob.env, stdin=-1)
+    stub = team.start(team.home.bin / "cw", "mcp", env=bob.env, stdin=PIPE)
     assert stub.communicate(timeout=PATIENCE) == ("", "")
     assert stub.returncode == 0
+
+
+def test_the_stub_leaves_the_process_group_that_codex_would_wait_for(team, warm):
+    bob = warm.up("bob").wake("bob")
+    stub = team.start(team.home.bin / "cw", "mcp", env=bob.env, stdin=PIPE, process_group=0)
+    eventually(lambda: os.getpgid(stub.pid) == os.getpgrp())
 
 
 def test_a_runner_serves_only_its_own_token(team, warm, serve):

@@ -21,8 +21,17 @@ def hand_over() -> _socket.socket | None:
         return None
 
 
+def leave_process_group() -> None:
+    """codex waits 2 s at its exit for a server's group to be empty, which a zombie prevents."""
+    try:  # noqa: SIM105  (importing contextlib takes too long)
+        posix.setpgid(0, posix.getpgid(posix.getppid()))
+    except OSError:  # It leads a Unix session, and must stay.
+        pass
+
+
 if __name__ == "__main__":
     if runner := hand_over():
+        leave_process_group()
         # The engine expects a process for as long as it is served, and a shell is a small one.
         # It ends when the runner closes the socket.
         posix.dup2(runner.fileno(), 0)
