@@ -107,6 +107,7 @@ async def _serve(pipes: _Pipes, instructions: str) -> None:
     server = Server(
         "wakebus", instructions=instructions, on_list_tools=_list_tools, on_call_tool=_call_tool
     )
+    server.middleware.clear()  # Only its tracing, which nothing here collects.
     _close_connection_when_idle()
     async with stdio_server(cast(Any, pipes), cast(Any, pipes)) as (requests, responses):
         await server.run(requests, responses, server.create_initialization_options())

@@ -72,6 +72,14 @@ def test_without_its_runner_cw_mcp_serves_by_itself(warm, serve):
     assert "please" in serve(bob.env | {"CW_MCP_SOCKET": "/no/such/socket"})("inbox")
 
 
+def test_a_session_runs_even_if_its_socket_cannot_be_made(team, warm, serve):
+    warm.up("bob")
+    team.home.sockets.rename(team.folder / "elsewhere")
+    bob = warm.wake("bob")
+    assert bob.was_forked
+    assert "please" in serve(bob.env)("inbox")
+
+
 def test_a_real_engine_starts_no_python_for_its_tools(team, agent):
     # As an earlier release left it in the project for reasonix.
     entry = {"mcpServers": {"wakebus": {"command": "cw", "args": ["mcp"]}}}

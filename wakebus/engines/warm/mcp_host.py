@@ -52,11 +52,12 @@ def _serve_made_up_client(opening: tuple[str, dict[str, Any]], common: dict[str,
 def hosting(path: Path) -> Iterator[None]:
     """Meanwhile, `cw mcp` in a process that this one starts is served from here."""
     with socket.socket(socket.AF_UNIX) as listening:
-        path.unlink(missing_ok=True)
-        listening.bind(str(path))
-        listening.listen()
-        os.environ.update(CW_MCP_STUB=_STUB, CW_MCP_SOCKET=str(path))
-        threading.Thread(target=_accept, args=(listening,), daemon=True).start()
+        with suppress(OSError):  # On a full disk, say, `cw mcp` serves by itself.
+            path.unlink(missing_ok=True)
+            listening.bind(str(path))
+            listening.listen()
+            os.environ.update(CW_MCP_STUB=_STUB, CW_MCP_SOCKET=str(path))
+            threading.Thread(target=_accept, args=(listening,), daemon=True).start()
         try:
             yield
         finally:
@@ -64,8 +65,8 @@ def hosting(path: Path) -> Iterator[None]:
 
 
 def _accept(listening: socket.socket) -> None:
-    instructions = introduction()  # fetched while the engine starts
     with suppress(OSError), listening:  # Once it is closed, stubs serve by themselves.
+        instructions = introduction()  # fetched while the engine starts
         while True:
             stub, _ = listening.accept()
             threading.Thread(target=_serve_stub, args=(stub, instructions), daemon=True).start()
