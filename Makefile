@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint structure stage tools bench
+.PHONY: demo conda-demo test lint structure stage tools bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -10,6 +10,14 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/cw demo
+
+# The wheel on the newest conda-forge Python, which is built differently from a distribution's.
+conda-demo: .venv/installed
+	rm -rf build/conda-python build/wheel build/lib
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/conda-python --override-channels --channel conda-forge python pip
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir build/wheel .
+	build/conda-python/bin/python -m pip install --quiet build/wheel/*.whl
+	cd build/wheel && ../conda-python/bin/python --version && ../conda-python/bin/cw demo
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 3 $(ARGS)

@@ -2,40 +2,23 @@
 
 import shutil
 import subprocess
-import sys
-import sysconfig
-from pathlib import Path
 
 import psutil
 import pytest
 
-ROOT = Path(__file__).parent.parent
-SHIPPED = ("wakebus", "listener", "supervisor", "rfcgate", "hooks")
+from tests.harness.installing import ROOT, SHIPPED, Environment, copy_source
 
 
 def install(folder, source_kind, run):
-    """Into a new environment that borrows the dependencies, but not wakebus, from this one."""
-    source = folder / "source"
-    for name in SHIPPED:
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, source)
-    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
-    [packages] = (folder / "venv" / "lib").glob("*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    pip = (folder / "venv" / "bin" / "python", "-m", "pip")
-    offline = ("--no-deps", "--no-index", "--no-build-isolation")
-
+    source, python = copy_source(folder / "source"), Environment(folder / "venv")
     if source_kind == "wheel":
-        run(*pip, "wheel", *offline, "--wheel-dir", folder, source)
-        [requirement] = folder.glob("*.whl")
+        python.install(python.build_wheel(source))
     else:
         git = ("git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com")
         for step in (["init"], ["add", "."], ["commit", "-m", "Release"]):
             run(*git, *step)
-        requirement = f"git+{source.as_uri()}"
-    run(*pip, "install", *offline, "--ignore-installed", requirement)
-    return source, packages
+        python.install(f"git+{source.as_uri()}")
+    return source, python.packages
 
 
 @pytest.mark.parametrize("source_kind", ["wheel", "git URL"])

@@ -1,12 +1,14 @@
 import os
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 
 from tests.harness.cluster import crash
 from tests.harness.team import PATIENCE, Team, eventually
+from wakebus import Bus
 from wakebus.db import embedded
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.home.location import load_config
@@ -111,14 +113,29 @@ def test_restarts_back_off_and_spare_a_server_that_was_stopped(short_tmp, monkey
     assert starts[-1] == 91.5
 
 
-def test_data_that_was_set_up_for_fewer_connections_gets_enough(embedded_team):
+def test_150_waits_at_once_work_on_data_that_was_set_up_for_fewer_connections(embedded_team):
     team, postgres = embedded_team, EmbeddedPostgres(embedded_team.home)
     postgres.start()
     postgres.stop()
     with (postgres.data / "postgresql.conf").open("a") as settings:
-        settings.write("max_connections = 200\n")
+        settings.write("max_connections = 100\n")
     team.up(["bob"])
-    assert team.sql("SHOW max_connections") == [("300",)]
+    team.cw("pause", "bob")
+    requests = [team.bus.handoff("bob", "please").id for _ in range(150)]
+
+    def wait(request):
+        with Bus.connect(team.url) as bus:
+            return bus.wait(request, timeout=3 * PATIENCE).body
+
+    with ThreadPoolExecutor(len(requests)) as pool:
+        waits = [pool.submit(wait, request) for request in requests]
+        waiting = "SELECT count(*) FROM wakebus.waiter"
+        eventually(lambda: team.sql(waiting) == [(150,)] or any(it.done() for it in waits))
+        team.cw("resume", "bob")
+        bob = team.booted("bob")
+        for request in requests:
+            bob.bus.reply(request, "done")
+        assert [it.result() for it in waits] == ["done"] * 150
 
 
 def test_a_command_that_started_it_does_not_stop_it_under_a_bus_that_came_up(

@@ -87,6 +87,7 @@ class Team:
             "CW_HOME": str(folder / "data"),
             "LANG": "C.UTF-8",
         }
+        self.program = BIN / "cw"
         self._url = url
         self._started, self._puppets, self._unclaimed = [], [], defaultdict(list)
         self._stage = socket.socket(socket.AF_UNIX)
@@ -142,7 +143,7 @@ class Team:
     def cw(self, *arguments, status=0, env=None, input="", cwd=None):
         """Runs `cw` and checks its exit status, unless that is None."""
         done = subprocess.run(
-            [BIN / "cw", *map(str, arguments)],
+            [self.program, *map(str, arguments)],
             input=input,
             capture_output=True,
             text=isinstance(input, str),

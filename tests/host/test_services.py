@@ -1,7 +1,6 @@
 import os
 import plistlib
 import re
-import shlex
 import signal
 import socket
 import subprocess
@@ -14,7 +13,7 @@ import pytest
 from tests.console.scenes import ONLY_ACK
 from tests.harness.programs import require_program
 from tests.harness.team import PATIENCE, eventually
-from wakebus.base.processes import Process, end_family
+from tests.host.managed import main_process, under_stand_in_systemd
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.home.paths import Home
 from wakebus.host.services import Installation
@@ -26,24 +25,9 @@ SECRET = "ghp_madeUpSecret000000000000"
 
 @pytest.fixture
 def managed(embedded_team):
-    """A team whose `systemctl` never reaches this machine's own service manager."""
-    team = embedded_team
-    (programs := team.folder / "programs").mkdir()
-    stand_in = shlex.join([sys.executable, str(Path(__file__).with_name("systemctl.py"))])
-    (programs / "systemctl").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
-    (programs / "systemctl").chmod(0o700)
-    team.env["PATH"] = f"{programs}:{team.env['PATH']}"
-    team.units = team.folder / "user/.config/systemd/user"
-    team.write(["bob"], supervisor={"canaries": ONLY_ACK})
-    yield team
-    for daemon in ("monitor", "listener"):
-        if process := main_process(team, daemon):
-            end_family(process, grace=0.2)
-
-
-def main_process(team, daemon):
-    record = team.folder / "user" / f"wakebus-test-{daemon}.service.pid"
-    return Process.of(int(record.read_text())) if record.exists() else None
+    embedded_team.write(["bob"], supervisor={"canaries": ONLY_ACK})
+    with under_stand_in_systemd(embedded_team) as team:
+        yield team
 
 
 def install(team, *options, **more):
