@@ -196,6 +196,8 @@ class Listener:
             elif what == "board":
                 if self.mirror:
                     self.mirror.look_at(seat)
+            elif what == "stop":
+                self.sessions.end_leftovers_of(seat)
             elif what == "clock":
                 self.dispatcher.look_at_clock(seat)
             else:

@@ -1,4 +1,4 @@
-"""Giving a live session one more turn. No nudge can hold up the listener."""
+"""Giving a live session one more turn. A slow nudge never blocks the listener."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""What the database has yet to hear about sessions. It is kept through any outage."""
+"""Calls about sessions that the database has not yet taken. They are kept through any outage."""
 
 import logging
 
@@ -16,7 +16,7 @@ class Outbox:
         self._events = events
         self._calls: dict[tuple[str, int], tuple[object, ...]] = {}
         self._postponed: dict[tuple[str, int], str] = {}  # with the reason
-        self._resting: set[tuple[str, int]] = set()
+        self._waiting_to_retry: set[tuple[str, int]] = set()
 
     def add(self, function: str, session: int, *arguments: object) -> None:
         self._calls[function, session] = arguments
@@ -25,8 +25,8 @@ class Outbox:
         return ("end_session", session) in self._calls
 
     def deliver(self, database: Connections) -> None:
-        """One that fails, as when its seat is locked, rests alone and so delays no other seat."""
-        for key in [key for key in self._calls if key not in self._resting]:
+        """A call that fails, as when its seat is locked, is retried later and delays no other."""
+        for key in [key for key in self._calls if key not in self._waiting_to_retry]:
             try:
                 database.call(*key, *self._calls[key])
             except WakebusError as error:
@@ -41,5 +41,5 @@ class Outbox:
         if self._postponed.get(key) != why:
             log.warning("%s for session %d will be tried again: %s", *key, why)
         self._postponed[key] = why
-        self._resting.add(key)
-        self._events.schedule(key, _RETRY, lambda: self._resting.discard(key))
+        self._waiting_to_retry.add(key)
+        self._events.schedule(key, _RETRY, lambda: self._waiting_to_retry.discard(key))

@@ -21,7 +21,7 @@ from wakebus.listener.outbox import Outbox
 from wakebus.listener.session_endings import SHUTDOWN_STATUSES, record_clean_stop, take_clean_stop
 from wakebus.listener.warm import ForkedRunner, Warm
 from wakebus.sessions.launch import Launcher, session_mark
-from wakebus.sessions.leftovers import remove_unused_terminal_folders
+from wakebus.sessions.leftovers import end_leftovers, find_leftovers, remove_unused_terminal_folders
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,7 @@ class Sessions:
         self.outbox = Outbox(events)
         self._was_only_restarted = take_clean_stop(launcher.home)
         self._boots = 0
+        self._stopped_seats: set[str] = set()
         self.warm = Warm(events, launcher.home)
 
     def boot(
@@ -155,7 +156,7 @@ class Sessions:
     def _exited(self, running: Running) -> None:
         note = running.note
         if note.origin != "connect":
-            # Leftovers would work on in the checkout, beside the seat's next session.
+            # Or they would go on working in the checkout, beside the seat's next session.
             kill_group(note.pid)
         status = running.reap()
         # After a crash, and so after an unknown status too, an engine might go on spending.
@@ -181,6 +182,16 @@ class Sessions:
             self.events.schedule(note, _LOG_FLUSH_TIMEOUT, record_end)
         else:
             record_end()
+
+    def end_leftovers_of(self, seat: str) -> None:
+        def end() -> None:
+            leftovers = find_leftovers(self.launcher.location, self._stopped_seats)
+            self._stopped_seats.clear()
+            threading.Thread(target=end_leftovers, args=(self.launcher.home, leftovers)).start()
+
+        # After a pause, so that `cw stop --all` costs one search and not one for each seat.
+        self._stopped_seats.add(seat)
+        self.events.schedule("leftovers", 0.05, end)
 
     def prepare_to_stop(self) -> None:
         """Leaves the next listener able to tell which sessions were interrupted."""

@@ -69,6 +69,10 @@ def test_a_bus_with_sessions_services_and_git_hooks_upgrades(embedded_team):
         hold.release()
 
         assert team.reply(to_engine, "answer") == "did the task"
+        first = (
+            "SELECT running, exit_status FROM wakebus.session WHERE seat = 'builder' ORDER BY id"
+        )
+        assert team.sql(first)[0] == (False, None)  # interrupted
         assert bob.process.is_alive()
         team.cw("reply", to_command, "done", env=bob.env)
         assert team.replies(to_command, "answer") == ["done"]

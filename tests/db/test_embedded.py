@@ -97,6 +97,7 @@ def test_restarts_back_off_and_spare_a_server_that_was_stopped(short_tmp, monkey
     home, now, starts = Home(short_tmp), [0.0], []
     monkeypatch.setattr(postgres_restarts, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(EmbeddedPostgres, "start", lambda *_, **__: starts.append(now[0]))
+    (home.path / "postgres-should-run").touch()
     restarts = postgres_restarts.PostgresRestarts(home)
 
     def run_for(seconds):

@@ -157,22 +157,44 @@ def marked_processes(born_since: float = 0) -> Iterator[tuple[psutil.Process, di
                     yield process, environment
 
 
-def _family(leader: Process, mark: str | None) -> set[psutil.Process]:
-    family: set[psutil.Process] = set()
-    if leader.is_alive():
+def _tree(root: Process) -> set[psutil.Process]:
+    if root.is_alive():
         with suppress(psutil.Error):
-            root = psutil.Process(leader.pid)
-            family = {root, *root.children(recursive=True)}
-    if mark and leader.is_of_this_boot:
-        marked = marked_processes(leader.born_at)
-        family |= {process for process, environment in marked if environment[SESSION_MARK] == mark}
-    return {process for process in family if process.pid != os.getpid()}
+            process = psutil.Process(root.pid)
+            return {process, *process.children(recursive=True)}
+    return set()
+
+
+def _with_mark(mark: str, born_since: float) -> set[psutil.Process]:
+    marked = marked_processes(born_since)
+    return {process for process, environment in marked if environment[SESSION_MARK] == mark}
 
 
 def end_family(leader: Process, mark: str | None = None, grace: float = 3) -> None:
     """Asks the process and all that it started to end, then kills what is left."""
+    if mark and leader.is_of_this_boot:
+        _end(lambda: _tree(leader) | _with_mark(mark, leader.born_at), grace)
+    else:
+        _end(lambda: _tree(leader), grace)
+
+
+def end_marked(mark: str, grace: float = 3) -> None:
+    """Ends the processes with that mark, and their children, which may have dropped it."""
+
+    def find() -> set[psutil.Process]:
+        found = _with_mark(mark, 0)
+        for process in list(found):
+            with suppress(psutil.Error):
+                found.update(process.children(recursive=True))
+        return found
+
+    _end(find, grace)
+
+
+def _end(find: Callable[[], set[psutil.Process]], grace: float) -> None:
+    myself = {psutil.Process()}
     asked = []
-    for member in _family(leader, mark):
+    for member in find() - myself:
         with suppress(psutil.Error):
             asked.append(Process.of(member.pid))
             member.terminate()
@@ -180,7 +202,7 @@ def end_family(leader: Process, mark: str | None = None, grace: float = 3) -> No
     deadline = time.monotonic() + grace
     left = [process for process in asked if not process.wait(deadline - time.monotonic())]
     # Looked for again, since they may have started more in the meantime.
-    for member in _family(leader, mark).union(*(_family(process, None) for process in left)):
+    for member in find().union(*map(_tree, left)) - myself:
         with suppress(psutil.Error):
             member.kill()
     for process in left:

@@ -12,6 +12,7 @@ from wakebus.base.durations import spell_duration
 from wakebus.base.errors import BadUsage, Refused
 from wakebus.cli.options import duration_option
 from wakebus.cli.progress import progress
+from wakebus.config import find_config
 from wakebus.db import backup, schema
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect, translated_errors
@@ -53,7 +54,7 @@ def url() -> None:
     Example:
       psql "$(cw db url)"
     """
-    click.echo(database_urls()[0])
+    click.echo(_location().url if find_config() else database_urls()[0])
 
 
 @db.command()

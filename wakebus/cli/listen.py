@@ -47,6 +47,8 @@ def listen(ready_fd: int | None) -> None:
         loaded.location.claim_home()
         prepare_database(loaded.location)
         interrupted = interrupt_outdated_sessions(loaded.config, loaded.location)
+        for line in interrupted:
+            logging.warning("%s", line)
         started.append(Listener(loaded))
         return interrupted + started[0].changes
 

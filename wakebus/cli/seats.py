@@ -9,7 +9,7 @@ from wakebus.config import find_config
 from wakebus.config.settings import check_name
 from wakebus.home.location import locate
 from wakebus.host.lifecycle import refuse_inside_session
-from wakebus.sessions.leftovers import describe_ended, end_leftovers
+from wakebus.sessions.leftovers import describe_ended, end_leftovers, find_leftovers
 from wakebus.sessions.stopping import emergency_stop, end_noted_sessions
 
 seat_argument = click.argument("seat", required=False)
@@ -60,7 +60,7 @@ def resume(bus: Bus, seat: str | None, every: bool) -> None:
 def stop(seat: str | None, every: bool) -> None:
     """The emergency brake: pause SEAT, revoke its tokens and end its processes.
 
-    That includes what its earlier sessions left running on this host.
+    That includes what its earlier sessions left running.
     The requests that it had read fail. Its unread mail waits for `cw resume`.
 
     \b
@@ -70,6 +70,8 @@ def stop(seat: str | None, every: bool) -> None:
     seat = _chosen(seat, every)
     refuse_inside_session()
     location = locate() if find_config() else None
+    # Found first, since the listener also ends them when it hears of the stop.
+    leftovers = find_leftovers(location, [seat] if seat else None) if location else []
     try:
         with Bus.connect() as bus:
             stopped = emergency_stop(bus, location, seat)
@@ -81,7 +83,8 @@ def stop(seat: str | None, every: bool) -> None:
             f"{error}\nEnded {len(ended)} sessions on this host, but could not pause their seats."
         ) from None
     finally:
-        if location and (leftovers := end_leftovers(location, seat)):
+        if location and leftovers:
+            end_leftovers(location.home, leftovers)
             click.echo(describe_ended(leftovers))
     click.echo(f"Stopped {_listed(stopped)}. To go on, run: cw resume {seat or '--all'}")
 
@@ -130,7 +133,8 @@ def move(bus: Bus, seat: str, host: str, new_host: bool) -> None:
         check_name(host, "a host's name")
     except ValueError as error:
         raise BadUsage(f"{error}.") from None
-    bus.control.move(seat, host, new_host=new_host)
+    is_this_host = bool(find_config()) and host == locate().host
+    bus.control.move(seat, host, new_host=new_host or is_this_host)
     click.echo(f"{seat} now lives on {host}. Move it in the wakebus.yaml files, then run: cw up")
 
 

@@ -47,7 +47,7 @@ class EmbeddedPostgres:
         self.log = home.logs / "postgres.log"
         self.ballast = Ballast(home.path)
         self._binaries = binaries
-        self._stopped_on_purpose = home.path / "postgres-stopped"
+        self._should_run = home.path / "postgres-should-run"  # from `start` until `stop`
 
     @property
     def url(self) -> str:
@@ -55,7 +55,7 @@ class EmbeddedPostgres:
 
     @property
     def binaries(self) -> Path:
-        """Chosen by the data's version, so that upgrading the package never strands it."""
+        """Chosen by the data's version, so that old data still opens after an upgrade."""
         if self._binaries:
             return self._binaries
         marker = self.data / "PG_VERSION"
@@ -75,7 +75,7 @@ class EmbeddedPostgres:
             return None
 
     def has_crashed(self) -> bool:
-        return not self.process() and not self._stopped_on_purpose.exists()
+        return self._should_run.exists() and not self.process()
 
     def is_disk_full(self) -> bool:
         return is_disk_full(self.home.path)
@@ -92,19 +92,24 @@ class EmbeddedPostgres:
         self.ballast.release_if_full(everything=not after_crash)
         private_folder(self.home.logs)
         with self.home.lock("postgres"):
-            if self.process() or (after_crash and not self.has_crashed()):
+            if after_crash and not self.has_crashed():
                 return False
-            if not self.data.exists():
-                self._initialise()
-            # Postgres would take a zombie or a stranger with the old pid for a running server.
-            # Its check of shared memory still keeps it from starting beside old backends.
-            (self.data / "postmaster.pid").unlink(missing_ok=True)
-            (self.home.sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-            self._hand_over(self.data)
-            self._serve()
-            self._stopped_on_purpose.unlink(missing_ok=True)
+            was_running = self.process() is not None
+            if not was_running:
+                self._start()
+            self._should_run.touch()
             self.ballast.set_aside()
-            return True
+            return not was_running
+
+    def _start(self) -> None:
+        if not self.data.exists():
+            self._initialise()
+        # Postgres would take a zombie, or another process with the old pid, for a running server.
+        # Its check of shared memory still keeps it from starting beside old backends.
+        (self.data / "postmaster.pid").unlink(missing_ok=True)
+        (self.home.sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+        self._hand_over(self.data)
+        self._serve()
 
     def stop(self, unless: Callable[[], bool] = lambda: False) -> bool:
         """No listener starts it again after this. `unless` is asked while nobody can start it."""
@@ -113,7 +118,7 @@ class EmbeddedPostgres:
         with self.home.lock("postgres"):
             if unless():
                 return False
-            self._stopped_on_purpose.touch()
+            self._should_run.unlink(missing_ok=True)
             return self._shut_down()
 
     def _shut_down(self) -> bool:

@@ -1,4 +1,4 @@
-"""A bus's files on this machine. They are never in the checkout, where `git clean` would go."""
+"""A bus's files on this machine. They are outside the checkout, so `git clean` spares them."""
 
 import os
 import re
@@ -98,7 +98,7 @@ class Home:
         return path.read_text()
 
     def identity(self) -> str:
-        """Tells this home from another that gives the same host name."""
+        """Distinguishes this home from another that uses the same host name."""
         return self.remembered("id", os.urandom(8).hex())
 
     def default_host(self) -> str:

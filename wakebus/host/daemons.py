@@ -7,10 +7,9 @@ import socket
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
-from filelock import BaseFileLock, Timeout
 
 from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
 from wakebus.base.processes import Process
@@ -19,6 +18,9 @@ from wakebus.home.location import Location, applied_copy
 from wakebus.home.logs import start_relay
 from wakebus.home.paths import Home, write_private
 from wakebus.host import services
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 _ERRORS = {kind.exit_status: kind for kind in (Refused, BadUsage, TimedOut, Unreachable)}
 
@@ -49,12 +51,12 @@ def find_daemon(home: Home, name: str) -> Process | None:
     return process if process.is_alive() else None
 
 
-def take_listener_lock(home: Home) -> BaseFileLock:
+def take_listener_lock(home: Home) -> "BaseFileLock":
     """The caller must keep the result, since dropping it releases the lock."""
     lock = home.lock("listener")
     try:
         lock.acquire(blocking=False)
-    except Timeout:
+    except TimeoutError:
         raise Refused(f"A listener is already running for {home.path}. See: cw status") from None
     _remember(home, "listener", os.getpid())
     return lock
@@ -139,7 +141,7 @@ def ask_listener(home: Home, command: str) -> Any:
 
 
 def stop_daemon(home: Home, name: str, grace: float = 15) -> bool:
-    """Signals it alone: a listener's sessions are its children, and outlive it."""
+    """Signals only the daemon, since a listener's sessions are its children and must go on."""
     process = find_daemon(home, name)
     services.stop(home, name)
     if process and process.is_alive():

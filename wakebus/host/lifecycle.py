@@ -19,7 +19,12 @@ from wakebus.host.database import prepare_database
 from wakebus.host.environment import bus_environment, differing_names
 from wakebus.host.seat_checks import check_folders, missing_programs
 from wakebus.host.services import Installation, installing
-from wakebus.sessions.leftovers import describe_ended, end_leftovers, remove_unused_terminal_folders
+from wakebus.sessions.leftovers import (
+    describe_ended,
+    end_leftovers,
+    find_leftovers,
+    remove_unused_terminal_folders,
+)
 from wakebus.sessions.stopping import drain_sessions, end_booted_sessions, end_noted_sessions
 
 Say = Callable[[str], object]
@@ -183,7 +188,8 @@ def down(
         home.clean_stop.unlink(missing_ok=True)  # so that the sessions count as interrupted
         if ended:
             say(f"Ended the sessions of {', '.join(ended)}. Their requests go on at `cw up`.")
-        if leftovers := end_leftovers(location):
+        if leftovers := find_leftovers(location):
+            end_leftovers(home, leftovers)
             say(describe_ended(leftovers))
         remove_unused_terminal_folders(location)
         was_up |= location.embedded and EmbeddedPostgres(home).stop()

@@ -8,7 +8,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -18,7 +17,7 @@ from wakebus.base.processes import is_readable
 def run_worker(argv: list[str], say: Callable[[str], object]) -> int:
     """Passes on what the worker prints, and returns its exit status."""
     reader, writer = os.pipe()
-    with tempfile.TemporaryFile("w+") as errors, os.fdopen(writer, "wb", buffering=0) as still_here:
+    with os.fdopen(writer, "wb", buffering=0) as still_here:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
                 signal.signal(number, lambda *_: still_here.close())
@@ -26,15 +25,15 @@ def run_worker(argv: list[str], say: Callable[[str], object]) -> int:
             argv,
             stdin=reader,
             stdout=subprocess.PIPE,
-            stderr=errors,
+            stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
         ) as worker:
             os.close(reader)
-            for line in worker.stdout or ():
+            assert worker.stdout and worker.stderr
+            for line in worker.stdout:
                 say(line.rstrip("\n"))
-        errors.seek(0)
-        sys.stderr.write(errors.read())
+            sys.stderr.write(worker.stderr.read())  # a few lines, which the pipe has held
     return abs(worker.returncode)
 
 

@@ -18,7 +18,7 @@ _OUTER_TERMINAL = {"TMUX", "TMUX_PANE", "STY", "WINDOW"}
 
 
 def session_mark(home: Home, session: int) -> str:
-    """Every process of a session inherits this, which is how `cw stop` finds strays."""
+    """Every process of a session inherits this, which is how `cw stop` finds them all."""
     return f"{home.path}#{session}"
 
 

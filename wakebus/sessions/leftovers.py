@@ -1,13 +1,14 @@
 """Processes that outlived their session, such as a server that an agent started."""
 
 import shutil
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
 
-from wakebus.base.processes import SESSION_MARK, Process, end_family, marked_processes
+from wakebus.base.processes import SESSION_MARK, end_marked, marked_processes
 from wakebus.base.text import printable
 from wakebus.home.location import Location
 from wakebus.home.paths import Home
@@ -23,44 +24,31 @@ class Leftover(NamedTuple):
     name: str  # the program's name only, since its arguments may hold a secret
 
 
-def _started_by_agents(home: Home) -> dict[Process, Leftover]:
-    found = {}
+def _started_by_agents(home: Home) -> list[Leftover]:
+    found = []
     for process, environment in marked_processes():
         home_path, _, session = environment[SESSION_MARK].rpartition("#")
         if home_path == str(home.path) and session.isdigit() and NOTIFY_MARK not in environment:
             with suppress(psutil.Error):
                 seat = environment.get("CW_SEAT", "")
-                leftover = Leftover(seat, int(session), process.pid, process.name())
-                found[Process.of(process.pid)] = leftover
+                found.append(Leftover(seat, int(session), process.pid, process.name()))
     return found
 
 
-def _leftovers(location: Location) -> dict[Process, Leftover]:
+def find_leftovers(location: Location, seats: Container[str] | None = None) -> list[Leftover]:
+    """Those of some seats or of all, on this host. It needs no database."""
     found = _started_by_agents(location.home)
     live = {note.session for note in notes_of(location.config_path) if note.process.is_alive()}
-    return {process: it for process, it in found.items() if it.session not in live}
+    return sorted(
+        it for it in found if it.session not in live and (seats is None or it.seat in seats)
+    )
 
 
-def find_leftovers(location: Location) -> list[Leftover]:
-    """On this host. It needs no database."""
-    return sorted(_leftovers(location).values())
-
-
-def end_leftovers(location: Location, seat: str | None = None) -> list[Leftover]:
-    """Ends those of one seat, or of all."""
-    wanted = {
-        process: it for process, it in _leftovers(location).items() if seat in (None, it.seat)
-    }
-
-    def end(process: Process) -> None:
-        end_family(process, session_mark(location.home, wanted[process].session))
-
-    # Ending a session's oldest process ends the younger ones too, since they carry its mark.
-    newest_first = sorted(wanted, key=lambda process: process.born_at, reverse=True)
-    oldest = {wanted[process].session: process for process in newest_first}
+def end_leftovers(home: Home, leftovers: list[Leftover]) -> None:
+    """Goes by their sessions' marks, so it also ends what they have started since."""
+    marks = {session_mark(home, leftover.session) for leftover in leftovers}
     with ThreadPoolExecutor(16) as pool:
-        list(pool.map(end, oldest.values()))
-    return sorted(wanted.values())
+        list(pool.map(end_marked, marks))
 
 
 def describe_ended(leftovers: list[Leftover]) -> str:
@@ -71,7 +59,7 @@ def describe_ended(leftovers: list[Leftover]) -> str:
 def remove_unused_terminal_folders(location: Location, before_session: int | None = None) -> None:
     """One that is in use must stay, or tmux would fall back to the operator's server."""
     home = location.home
-    in_use = {leftover.session for leftover in _started_by_agents(home).values()}
+    in_use = {leftover.session for leftover in _started_by_agents(home)}
     in_use |= {note.session for note in notes_of(location.config_path)}
     for folder in home.terminals.glob("[0-9]*"):
         session = int(folder.name)

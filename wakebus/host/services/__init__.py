@@ -7,6 +7,7 @@ import json
 import socket
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -75,7 +76,8 @@ def stop(home: Home, daemon: str) -> None:
             installed.manager(home).stop(daemon)
         except Unreachable as error:
             stay_down_marker(home, daemon).touch()
-            print(f"Warning: the {daemon}'s service is still enabled. {error}", file=sys.stderr)
+            with suppress(BrokenPipeError):  # `cw down` goes on when its reader has gone
+                print(f"Warning: the {daemon}'s service is still enabled. {error}", file=sys.stderr)
 
 
 def _is_listening(home: Home) -> bool:
