@@ -155,6 +155,7 @@ class Listener:
     def _catch_up(self, database: Connections) -> None:
         rows = database.call("resume_listener", self.location.host, self.run)
         self.dispatcher.look_at(name for (name,) in rows)
+        self.dispatcher.look_at_schedules()
         self._sessions_changed = True
         if self.mirror:
             self.mirror.look_at_all()
@@ -198,6 +199,8 @@ class Listener:
                     self.mirror.look_at(seat)
             elif what == "stop":
                 self.sessions.end_leftovers_of(seat)
+            elif what == "schedules":
+                self.dispatcher.look_at_schedules()
             elif what == "clock":
                 self.dispatcher.look_at_clock(seat)
             else:

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.harness.programs import require_program
-from tests.harness.team import eventually
+from tests.harness.team import PATIENCE, eventually
 from wakebus.base.processes import Process, end_family
 from wakebus.home.location import Location
 from wakebus.sessions.leftovers import find_leftovers
@@ -39,6 +39,13 @@ def test_what_a_session_left_running_is_listed_and_ended(team, monkeypatch):
     assert "left running: sleep (bob)." in team.cw("down").stdout
     assert not bobs.is_alive()
     assert list(team.home.terminals.iterdir()) == []
+
+
+def test_a_stop_from_another_host_has_the_listener_end_them(team):
+    team.up({"bob": {"command": ["bash", "-c", SERVER]}})
+    server = leave_server(team, "bob")
+    team.cw("stop", "--all", cwd=team.folder, env={"CW_DATABASE_URL": team.url})
+    assert server.wait(PATIENCE)
 
 
 def test_what_a_notify_command_opened_is_the_operators_own(team):
