@@ -13,6 +13,9 @@ from psycopg.types.json import Jsonb
 from wakebus.base.errors import Unreachable
 from wakebus.config.supervisor import Canaries
 from wakebus.db.connection import NotInstalled
+from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.home.location import Location
+from wakebus.host.daemons import find_daemon
 from wakebus.supervisor.checks import canaries
 from wakebus.supervisor.checks.listener_process import inspect
 from wakebus.supervisor.context import Context
@@ -25,14 +28,26 @@ EVERY = timedelta(minutes=1)
 # A supervisor that a timer starts keeps the lead from one run to the next.
 RESIDENT_LEASE, SCHEDULED_LEASE = 3 * EVERY, timedelta(minutes=20)
 RETRY_AFTER = 2
+RESTART_SECONDS = 10
 
 
 def check_database(context: Context, *, resident: bool) -> Result:
+    deadline = time.monotonic() + RESTART_SECONDS
     result = _try(context, resident)
-    if result.status == "failing":
+    while result.status == "failing":
         time.sleep(RETRY_AFTER)
         result = _try(context, resident)
+        if time.monotonic() > deadline or not _is_being_restarted(context.location):
+            break
     return result
+
+
+def _is_being_restarted(location: Location) -> bool:
+    """The listener restarts a crashed embedded Postgres, and tells the operator itself."""
+    if not (location.embedded and find_daemon(location.home, "listener")):
+        return False
+    postgres = EmbeddedPostgres(location.home)
+    return postgres.has_crashed() or postgres.process() is not None  # It may still be recovering.
 
 
 def _try(context: Context, resident: bool) -> Result:

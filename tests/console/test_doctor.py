@@ -7,6 +7,7 @@ from tests.listener.test_pooler import start_pgbouncer
 from tests.supervisor.fake_github import REPO, FakeGitHub
 from wakebus.console.doctor import of_database
 from wakebus.console.doctor.findings import Setup
+from wakebus.engines.diagnosis import billing_warnings
 from wakebus.home.location import load_config
 
 
@@ -77,7 +78,7 @@ def test_a_long_open_transaction_is_named_with_its_pid(team, monkeypatch):
         assert f"pg_terminate_backend({forgotten.info.backend_pid})" in finding.fix
 
 
-def test_billing_warnings_go_by_what_sessions_get_and_not_by_this_shell(team):
+def test_billing_warnings_go_by_what_sessions_get_and_not_by_this_shell(team, monkeypatch):
     folder = team.folder / "bin"
     folder.mkdir()
     (folder / "claude").write_text("#!/bin/sh\necho 99.0.0\n")
@@ -87,6 +88,9 @@ def test_billing_warnings_go_by_what_sessions_get_and_not_by_this_shell(team):
     team.write({"bob": {"engine": "claude"}})
     team.cw("up", "--no-monitor", env=key)
     assert "ANTHROPIC_API_KEY is set" in faults(team)["engines"][0][0]
+    monkeypatch.setenv("CW_HOME", team.env["CW_HOME"])
+    [warning] = billing_warnings(*load_config(team.config))
+    assert warning.startswith("bob: ANTHROPIC_API_KEY is set")
 
     team.write({"bob": {"engine": "claude", "env": {"ANTHROPIC_API_KEY": ""}}})
     assert "engines" in faults(team)

@@ -76,3 +76,5 @@ def test_the_metrics_and_the_page_have_spend_by_model_and_each_budget(team, buil
     page = served.get("/").text
     assert all(words in page for words in ("$2.25 of $51.00", "small", "unmetered", "list prices"))
     assert "<img src=x" not in page
+    [(request,)] = team.sql("SELECT id FROM wakebus.agent_org_handoff WHERE kind = 'request'")
+    assert "$2.25 at list prices" in served.get(f"/mail/{request}?token={served.token}").text

@@ -2,6 +2,7 @@ import json
 import signal
 
 from tests.console.scenes import HOSTILE, ONLY_ACK, delegation, owe_a_retro_rfc
+from tests.harness.team import eventually
 from tests.harness.terminal import on_terminal, piped
 from wakebus.db.embedded import EmbeddedPostgres
 
@@ -41,6 +42,18 @@ def test_it_says_what_each_seat_does_and_who_waits_on_whom(team):
     in_session = team.json("status", env=builder.env)
     assert in_session["supervisor"] is None
     assert [it["text"] for it in in_session["requests"]] == [None, "Build the secret wheel"]
+
+
+def test_it_lists_what_a_seat_left_running_until_that_is_stopped(team):
+    team.up({"bob": {"command": ["bash", "-c", "set -m; nohup sleep 600 & cw inbox"]}})
+    team.bus.handoff("bob", "Go")
+    try:
+        found = eventually(lambda: team.json("status")["leftovers"])[0]
+        assert (found["seat"], found["name"]) == ("bob", "sleep")
+        assert line_with(team.cw("status").stdout, "bob", f"pid {found['pid']} ", "sleep")
+    finally:
+        team.cw("stop", "bob")
+    assert team.json("status")["leftovers"] == []
 
 
 def test_held_requests_come_first(team):

@@ -5,11 +5,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
+from tests.harness.cluster import crash
 from tests.harness.team import eventually
 from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.home.location import applied_config
+from wakebus.supervisor.checks import heartbeat
+from wakebus.supervisor.context import Context
 
 from .fake_github import WORKFLOW_TOKEN
 from .watched import Watched
@@ -155,6 +160,28 @@ def test_postgres_is_down(embedded_team, github, code):
     assert drill(watched, "The database is unreachable", postgres.start) == {"database"}
     [alert] = watched.alerts()
     assert "Resolved: The database is unreachable" in alert
+
+
+def test_a_crash_of_the_embedded_postgres_is_reported_once(
+    embedded_team, github, code, monkeypatch
+):
+    monkeypatch.setenv("CW_HOME", embedded_team.env["CW_HOME"])
+    team, postgres = embedded_team, EmbeddedPostgres(embedded_team.home)
+    watched = Watched(team, github, code).only().up()
+    assert watched.cycle(0) == []
+    # The listener is held back, so that the supervisor is sure to find the database away.
+    listener = team.listener.pid
+    os.kill(listener, signal.SIGSTOP)
+    crash(postgres)
+    context = Context(*applied_config(team.config))
+    threading.Timer(heartbeat.RETRY_AFTER + 1, os.kill, [listener, signal.SIGCONT]).start()
+    assert heartbeat.check_database(context, resident=False).status == "ok"
+
+    eventually(watched.pages)
+    assert watched.cycle(0) == []
+    assert len(watched.pages()) == 1
+    assert (watched.issues(), len(watched.alerts())) == ([], 1)
+    assert "Postgres stopped unexpectedly" in watched.alerts()[0]
 
 
 def test_the_whole_host_is_gone(watched, short_tmp):

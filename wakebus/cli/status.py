@@ -24,6 +24,7 @@ from wakebus.console.status import (
     spell_count,
     spell_spend,
 )
+from wakebus.sessions.leftovers import Leftover
 from wakebus.supervisor.overview import Overview, describe
 from wakebus.supervisor.text import age_of, moment
 
@@ -100,6 +101,16 @@ def _bus_lines(status: Status, rows: int | None) -> Iterator[str]:
         yield from _left_out(len(status.queues), len(queues))
 
 
+def _leftover_lines(leftovers: list[Leftover], rows: int | None) -> Iterator[str]:
+    yield from _heading("Left running by ended sessions", "`cw stop SEAT` ends a seat's")
+    shown = leftovers[:rows]
+    yield from columns(
+        (printable(it.seat), f"pid {it.pid}", printable(it.name), f"from session {it.session}")
+        for it in shown
+    )
+    yield from _left_out(len(leftovers), len(shown))
+
+
 def _supervisor_lines(view: Overview) -> Iterator[str]:
     if described := describe(view):
         yield from _heading("Checks")
@@ -122,6 +133,8 @@ def _text(status: Status, rows: int | None) -> str:
     lines = [f"{coloured(printable(headline) + '.', tone, bold=True)} {printable(advice)}".strip()]
     if not status.database_error:
         lines += _bus_lines(status, rows)
+    if status.leftovers:
+        lines += _leftover_lines(status.leftovers, rows)
     # A supervisor that has not run since `cw down` still takes the bus for stopped.
     if status.supervisor and not (status.supervisor.stopped and status.listeners):
         lines += _supervisor_lines(status.supervisor)

@@ -18,6 +18,7 @@ from wakebus.db.calls import call
 from wakebus.home.location import locate
 from wakebus.home.paths import Home
 from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.sessions.leftovers import Leftover, find_leftovers
 from wakebus.supervisor.database import HostState
 from wakebus.supervisor.overview import Overview, overview
 
@@ -85,6 +86,7 @@ class Status(Struct):
     usage: list[SeatUsage] = []  # by seat and model
     # These are None for a session, and where there is no wakebus.yaml.
     canaries: list[CanaryStatus] | None = None
+    leftovers: list[Leftover] | None = None  # on this host
     supervisor: Overview | None = None
     supervisor_error: str | None = None
 
@@ -155,7 +157,9 @@ def read_status(as_seat: str | None, most_requests: int | None) -> Status:
     except Unreachable as error:
         status.database_error = str(error)
     if is_operator:
-        status.read_supervisor(locate().home)
+        location = locate()
+        status.read_supervisor(location.home)
+        status.leftovers = find_leftovers(location)
     return status
 
 

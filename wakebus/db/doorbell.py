@@ -5,10 +5,10 @@ import select
 import time
 from contextlib import closing
 
-from psycopg import errors, sql
+from psycopg import sql
 
-from wakebus.base.errors import BadUsage, Unreachable
-from wakebus.db.connection import connect, translate, translated_errors
+from wakebus.base.errors import BadUsage
+from wakebus.db.connection import connect, translated_errors
 
 CHANNEL = "agent_org_bus"
 PROOF_TIMEOUT = 4
@@ -16,10 +16,6 @@ PROOF_TIMEOUT = 4
 
 class Deaf(BadUsage):
     """LISTEN was accepted, but notifications do not arrive."""
-
-
-class CannotNotify(Unreachable):
-    """The server's NOTIFY queue is full, so whether notifications arrive cannot be tested."""
 
 
 class Doorbell:
@@ -46,10 +42,7 @@ class Doorbell:
         """Sends a nonce from a second connection: one from this one would pass any pooler."""
         nonce = f"probe {os.urandom(8).hex()}"
         with closing(connect(sender_url)) as sender, translated_errors():
-            try:
-                sender.execute("SELECT pg_notify(%s, %s)", (self.channel, nonce))
-            except errors.ProgramLimitExceeded as error:
-                raise CannotNotify(str(translate(error))) from None
+            sender.execute("SELECT pg_notify(%s, %s)", (self.channel, nonce))
         deadline = time.monotonic() + PROOF_TIMEOUT
         while nonce not in self._heard:
             if not self._poller.poll(max(deadline - time.monotonic(), 0) * 1000):

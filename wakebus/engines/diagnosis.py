@@ -11,9 +11,12 @@ from typing import Literal, NamedTuple
 
 from wakebus import Bus
 from wakebus.base.errors import TimedOut, WakebusError
-from wakebus.config.settings import Seat
+from wakebus.config.settings import Config, Seat
 from wakebus.engines import load
 from wakebus.engines.interface import Engine
+from wakebus.home.location import Location
+from wakebus.host.environment import bus_environment
+from wakebus.sessions.environment import inheritable
 
 VERSION_SECONDS = 30
 
@@ -67,6 +70,19 @@ def _check_program(engine: type[Engine], environment: dict[str, str]) -> Finding
 
 def _numbers(version: str) -> list[int]:
     return [int(number) for number in version.split(".")]
+
+
+def billing_warnings(config: Config, location: Location) -> Iterator[str]:
+    """For `cw up`: one line for each API key that sessions would be billed on."""
+    seats_by_finding: dict[Finding, list[str]] = {}
+    inherited = inheritable(location, bus_environment(location.home))
+    for name, seat in config.seats.items():
+        if seat.engine:
+            for finding in _check_billing(load(seat.engine), inherited | seat.env):
+                seats_by_finding.setdefault(finding, []).append(name)
+    for finding, names in seats_by_finding.items():
+        more = f" and {len(names) - 3} more" * (len(names) > 3)
+        yield f"{', '.join(names[:3])}{more}: {finding.message}. {finding.fix}"
 
 
 def _check_billing(engine: type[Engine], environment: dict[str, str]) -> Iterator[Finding]:

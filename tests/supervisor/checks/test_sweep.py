@@ -79,6 +79,18 @@ def test_a_wait_excuses_only_the_request_that_it_serves(watched, titles):
     assert titles() == ["A request is stuck in a silent session: builder on alpha"]
 
 
+def test_mail_is_not_stuck_while_it_waits_for_a_vendors_limit(watched, titles):
+    team = watched.up().team
+    team.bus.handoff("builder", "Build")
+    builder = team.booted("builder")
+    builder.bus.session.report(failure="at the usage limit", retry_at=datetime.now(UTC) + HOUR)
+    builder.exit(1)
+    age(team, "agent_org_handoff", "1 hour", "created_at", "read_at")
+    assert titles() == []
+    team.sql("UPDATE wakebus.seat SET retry_at = now() - interval '16m' WHERE at_usage_limit")
+    assert titles() == ["Mail is stuck unread: builder on alpha"]
+
+
 def test_stale_heartbeats(watched, titles):
     team = watched.up().team
     team.bus.handoff("builder", "Build")

@@ -76,11 +76,15 @@ def mail_page(location: Location, mail_id: int, password: str) -> str:
         if not (rows := bus.caller.call("peek_mail", mail_id)):
             raise Refused(f"There is no mail {mail_id}.")
         replies, led_to = consequences(bus.caller, mail_id)
+        usage = bus.spending.of_request(mail_id)
+        approvals = bus.approvals.of_requests([mail_id, *(it.request.id for it in led_to)])
     [(*fields, recorded)] = rows
     mail = Mail(*fields)
     events = [Event(it["event"], datetime.fromisoformat(it["at"]), it["mail"]) for it in recorded]
-    steps = timeline(mail, events, replies)
-    return _render("mail.html", location, password, mail=mail, steps=steps, led_to=led_to)
+    steps = timeline(mail, events, replies, approvals)
+    return _render(
+        "mail.html", location, password, mail=mail, steps=steps, led_to=led_to, usage=usage
+    )
 
 
 def notice_page(location: Location, message: str, password: str | None) -> str:

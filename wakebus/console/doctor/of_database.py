@@ -7,8 +7,9 @@ from datetime import timedelta
 from wakebus.base.durations import spell_duration
 from wakebus.base.errors import BadUsage, Refused, Unreachable
 from wakebus.console.doctor.findings import Finding, Findings, Level, Setup, Skipped
-from wakebus.db.connection import connect
-from wakebus.db.doorbell import CannotNotify, Deaf, Doorbell
+from wakebus.db.connection import AtServerLimit, connect
+from wakebus.db.doorbell import Deaf, Doorbell
+from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.db.schema import latest_version, schema_state
 from wakebus.db.session_role import session_url
 from wakebus.supervisor.checks.notify_queue import find_backlog
@@ -24,6 +25,8 @@ _OPEN_TRANSACTIONS = """
 
 def database(setup: Setup) -> Findings:
     embedded = setup.location.embedded
+    if embedded and (postgres := EmbeddedPostgres(setup.location.home)).is_disk_full():
+        yield Finding("error", postgres.full_disk_message(), "cw db prune --flood SEAT")
     try:
         connection = setup.reachable = connect(setup.location.url, "wakebus doctor")
     except (Unreachable, BadUsage) as error:
@@ -60,8 +63,8 @@ def pooler(setup: Setup) -> Findings:
         doorbell = Doorbell(setup.location.listen_url, application="wakebus doctor")
         with closing(doorbell):
             doorbell.prove(setup.location.url)
-    except CannotNotify as error:
-        raise Skipped(f"no notification can be sent. {error}") from None
+    except AtServerLimit as error:
+        raise Skipped(f"no notification can be sent. {error.cause}") from None
     except (Deaf, Unreachable) as error:
         yield Finding("error", str(error), fix)
     else:

@@ -9,8 +9,8 @@ from wakebus.console.doctor.findings import Finding, Findings, Level, Setup, Ski
 from wakebus.console.health import supervisor_absence
 from wakebus.engines import diagnosis
 from wakebus.home.location import Location, applied_config, applied_copy
-from wakebus.host import lifecycle
-from wakebus.host.environment import seat_environment
+from wakebus.host.environment import bus_environment, seat_environment
+from wakebus.host.seat_checks import check_folders, missing_programs
 from wakebus.supervisor.alerts import channels_of
 from wakebus.supervisor.alerts.inbox import Inbox
 from wakebus.supervisor.checks.listener_process import inspect
@@ -22,17 +22,18 @@ from wakebus.supervisor.results import utc_now
 
 
 def config(setup: Setup) -> Findings:
-    path, warnings = setup.location.config_path, list[str]()
+    path = setup.location.config_path
+    faults = list(missing_programs(setup.config, setup.location))
     try:
-        lifecycle.check_seats(setup.config, path, warnings.append)
+        check_folders(setup.config, path)
     except BadUsage as error:
-        warnings.append(str(error))
-    for warning in warnings:
-        yield Finding("error", warning.removeprefix("Warning: "), setup.edit)
+        faults = [str(error)]
+    for fault in faults:
+        yield Finding("error", fault, setup.edit)
     applied = applied_copy(path)
     if Location.applied(path) and applied.exists() and applied.read_bytes() != path.read_bytes():
         yield Finding("warning", f"{path} has been edited since it was applied", "cw up")
-    elif not warnings:
+    elif not faults:
         yield Finding("ok", str(path))
 
 
@@ -96,11 +97,12 @@ def alerts(setup: Setup) -> Findings:
     from wakebus.supervisor.github_issues.tracker import CannotAlert, Tracker
 
     try:
-        with Tracker(github.repo).explained() as tracker:
+        environment = bus_environment(setup.location.home)
+        with Tracker(github.repo, environ=environment).explained() as tracker:
             tracker.listed("beacon")
             workflow = check_workflow(tracker, utc_now())
     except CannotAlert as error:
-        yield Finding("error", str(error), "export CW_GITHUB_TOKEN=TOKEN && cw alert")
+        yield Finding("error", str(error), "export CW_GITHUB_TOKEN=TOKEN && cw up && cw alert")
         return
     yield Finding("ok", f"{github.repo} can be read. `cw alert` tries a write")
     if workflow is None:
