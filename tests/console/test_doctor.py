@@ -100,6 +100,12 @@ def test_billing_warnings_go_by_what_sessions_get_and_not_by_this_shell(team, mo
     assert "engines" not in faults(team, env=key)
 
 
+def test_a_warm_process_that_is_gone_is_a_warning(team):
+    team.up({"bob": {"engine": "claude", "env": {"PATH": "/nowhere"}}})
+    (team.home.path / "warm.pid").unlink()
+    assert "warm process is not running" in faults(team, status=1)["engines"][0][0]
+
+
 def test_github_access_and_the_gate_are_checked(team):
     team.write([], supervisor={"github": {"repo": REPO}})
     for argv in (["git", "init", "-q"], [BIN / "rfcgate", "init", "--protect", "/src/"]):

@@ -79,7 +79,7 @@ def test_a_seat_that_was_moved_is_reported_until_its_new_host_declares_it(alpha,
 
 def test_a_seat_on_a_host_that_never_ran_is_reported(alpha):
     alpha.seats["builder"] = alpha.team.puppet()
-    alpha.only().up().team.sql("SELECT wakebus.move_seat(NULL, 'builder', 'btea', true)")
+    alpha.only().up().team.cw("move", "builder", "btea", "--new-host")
     assert alpha.cycle(1) == ["Moved to a host that has not declared it: builder on btea"]
 
 

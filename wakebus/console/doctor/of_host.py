@@ -9,6 +9,7 @@ from wakebus.console.doctor.findings import Finding, Findings, Level, Setup, Ski
 from wakebus.console.health import supervisor_absence
 from wakebus.engines import diagnosis
 from wakebus.home.location import Location, applied_config, applied_copy
+from wakebus.host.daemons import find_daemon
 from wakebus.host.environment import bus_environment, seat_environment
 from wakebus.host.seat_checks import check_folders, missing_programs
 from wakebus.supervisor.alerts import channels_of
@@ -77,6 +78,11 @@ def engines(setup: Setup) -> Findings:
     """Goes by what sessions really get: the applied settings, and the listener's environment."""
     is_up = Location.applied(setup.location.config_path)
     applied = applied_config(setup.location.config_path)[0].seats if is_up else {}
+    home = setup.location.home
+    has_engines = any(seat.engine for seat in applied.values())
+    if has_engines and find_daemon(home, "listener") and not find_daemon(home, "warm"):
+        message = "The warm process is not running, so engines start about a second late"
+        yield Finding("warning", message, "Run `cw up`. If it stays so, see: cw logs --of listener")
     examined: set[Any] = set()
     for name, seat in (setup.config.seats | applied).items():
         kind = seat.engine, *seat.env.items()
