@@ -42,3 +42,10 @@ def test_a_listener_that_is_run_by_hand_is_not_restarted_for_it(team):
     eventually(team.home.admin_socket.exists)
     assert "running `cw listen`, which differs from this shell's in MINE." in team.up().stdout
     assert listener.poll() is None
+
+
+def test_the_billing_warning_of_up_goes_by_what_sessions_get(team):
+    team.write({"builder": {"engine": "claude"}})
+    said = team.cw("up", "--no-monitor", env={"ANTHROPIC_API_KEY": "made-up"}).stdout
+    assert "ANTHROPIC_API_KEY is set" in said
+    assert "ANTHROPIC_API_KEY is set" not in team.up().stdout

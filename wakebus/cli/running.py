@@ -28,12 +28,15 @@ def up(no_monitor: bool, restart: bool) -> None:
     Example:
       cw up
     """
+    from wakebus.engines.diagnosis import billing_warnings
     from wakebus.host import lifecycle
 
     lifecycle.refuse_inside_session()
     config, location = load_config()
     with progress("Starting"):
         lifecycle.up(config, location, _say, monitor=not no_monitor, restart=restart)
+    for warning in billing_warnings(config, location):
+        _say(warning)
 
 
 @click.command()

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from wakebus.engines.diagnosis import billing_warnings
 from wakebus.home.location import load_config, locate
 from wakebus.host import daemons, lifecycle
 from wakebus.host.services import Installation, installing
@@ -77,6 +78,8 @@ def install(manager: str, scheduled: bool, variables: tuple[str, ...]) -> None:
             "To start afresh, first run: cw service uninstall"
         )
     lifecycle.up(config, location, click.echo, monitor=True, restart=False, compare_shell=False)
+    for warning in billing_warnings(config, location):
+        click.echo(warning)
     if manager == "systemd":
         click.echo("To keep it up while you are logged out, run: loginctl enable-linger")
 

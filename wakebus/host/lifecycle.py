@@ -4,7 +4,6 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
-from pathlib import Path
 
 from wakebus.base.code_version import code_version
 from wakebus.base.errors import Refused, Unreachable
@@ -36,12 +35,6 @@ def refuse_inside_session() -> None:
     """An agent that edits wakebus.yaml must not be able to apply it."""
     if os.environ.get("CW_TOKEN") or os.environ.get("CW_SEAT") or note_above():
         raise Refused("Only an operator can do this, and you are inside a seat's session.")
-
-
-def check_seats(config: Config, path: Path, say: Say) -> None:
-    check_folders(config, path)
-    for problem in missing_programs(config, Location.of(path, config)):
-        say(problem)
 
 
 def _apply_environment(location: Location, say: Say) -> list[str]:
