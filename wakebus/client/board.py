@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 
     @property
     def note(self) -> str:
-        """The key's state in words, so that an old value does not pass for a new one."""
+        """The key's state in words, with its age, so that an old value is not taken for new."""
         when = f"by {self.author} {spell_duration(self.age or 0)} ago"
         if self.value is not None:
             parts = [f"{self.key} already has a value: version {self.version}, written {when}."]

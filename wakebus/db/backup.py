@@ -1,6 +1,6 @@
 """Backups: a zip file of each table in COPY's text form, with a manifest.
 
-Unlike pg_dump's, it restores into any supported Postgres, older ones too. A restore makes the
+Unlike pg_dump's output, it restores into any supported Postgres, older ones too. A restore makes the
 tables as they were at the backup's schema version, fills them, and migrates from there.
 """
 

@@ -49,15 +49,15 @@ class JobCommand:
         self._is_lost = False
         child = self._start(job)
         process = Process.of(child.pid)
-        last_words = bytearray()
-        relay = threading.Thread(target=_relay, args=(child.stderr, last_words), daemon=True)
+        error_tail = bytearray()
+        relay = threading.Thread(target=_relay, args=(child.stderr, error_tail), daemon=True)
         try:
-            self._watch(process)
+            self._tell_guard(process)
             relay.start()
             is_late = not self._is_lost and not _exits(process, self._timeout)
         finally:
             end_command(process)  # nothing of one attempt may run beside the next
-            self._watch(None)
+            self._tell_guard(None)
             status = child.wait()
         relay.join(GRACE)  # a daemon that it started may hold the pipe for ever
 
@@ -71,7 +71,7 @@ class JobCommand:
             reason = f"exited with status {status}"
         else:
             return
-        raise Refused(f"The command {reason}.\n{last_words.decode(errors='replace')}".strip())
+        raise Refused(f"The command {reason}.\n{error_tail.decode(errors='replace')}".strip())
 
     def abandon(self) -> None:
         """Ends the command, whose job is now another worker's. Called from another thread."""
@@ -82,7 +82,7 @@ class JobCommand:
     def _start(self, job: Job) -> subprocess.Popen[bytes]:
         about = {"CW_QUEUE": job.queue, "CW_JOB_ID": job.id, "CW_JOB_ATTEMPT": job.attempt}
         try:
-            # From a pipe, the command of a killed worker could take half a body for the whole.
+            # A file, because with a pipe a killed worker would leave the command half a body.
             with tempfile.TemporaryFile() as body:
                 body.write(job.body.encode())
                 body.seek(0)
@@ -97,7 +97,7 @@ class JobCommand:
         except OSError as error:
             raise CannotWork(f"Cannot run {self._argv[0]}: {error.strerror}.") from None
 
-    def _watch(self, process: Process | None) -> None:
+    def _tell_guard(self, process: Process | None) -> None:
         self._running = process
         assert self._guard.stdin
         with suppress(BrokenPipeError):  # losing the guard is no reason to fail a job
@@ -107,15 +107,15 @@ class JobCommand:
 def _exits(process: Process, timeout: float) -> bool:
     deadline = time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0:
-        if process.wait(min(left, 1)):  # a signal that another thread took does not end a wait
+        if process.wait(min(left, 1)):  # short, so that signal handlers get to run
             return True
     return False
 
 
-def _relay(errors: IO[bytes], last_words: bytearray) -> None:
+def _relay(errors: IO[bytes], error_tail: bytearray) -> None:
     with errors:
         while chunk := errors.read(65536):
-            last_words[:] = (last_words + chunk)[-_KEPT_BYTES:]
+            error_tail[:] = (error_tail + chunk)[-_KEPT_BYTES:]
             with suppress(OSError):  # or a closed terminal would block the command
                 sys.stderr.buffer.write(chunk)
                 sys.stderr.buffer.flush()

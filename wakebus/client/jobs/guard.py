@@ -16,7 +16,7 @@ GRACE = 1
 
 
 def end_command(command: Process) -> None:
-    """Its descendants are asked first. Its process group also holds those whose parent has gone."""
+    """Ends its descendants, then kills its process group, which also holds any orphans."""
     end_family(command, grace=GRACE)
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(command.pid, signal.SIGKILL)

@@ -1,8 +1,8 @@
-"""A worker's standing with the database: its connection, its lease and the batch that it holds.
+"""A worker's connection, its lease and the batch that it holds.
 
-The worker's thread uses the connection between batches. While the handler has that thread, a keeper
-thread renews the lease and mends the connection. `_lock` says whose go it is. The database has the
-last word: a worker that it no longer knows is lost, and starts afresh without its batch.
+The worker's thread uses the connection between batches. While that thread runs the handler, a
+second thread renews the lease and reconnects. `_lock` keeps them from using it at once. If the
+database no longer knows the worker, the worker drops its batch and registers again.
 """
 
 import json
@@ -26,7 +26,7 @@ log = logging.getLogger("wakebus.worker")
 
 # Well inside the two seconds that rescue_jobs allows a worker to come back.
 RECONNECT_EVERY = 0.25
-# A renewal is also when a dead connection or a dead colleague is noticed.
+# A renewal is also when a dead connection or another worker's death is noticed.
 _LONGEST_SILENCE = 7
 
 
@@ -64,7 +64,7 @@ class Lease:
     def held(self) -> Iterator[None]:
         """Fails at once if the first connection does."""
         ended = threading.Event()
-        keeper = threading.Thread(target=self._keep, args=(ended,), daemon=True)
+        keeper = threading.Thread(target=self._keep_renewing, args=(ended,), daemon=True)
         try:
             self._connect()
             keeper.start()
@@ -75,14 +75,14 @@ class Lease:
                 self._disconnect()
 
     def claim(self, count: int) -> list[Job]:
-        """Settles the batch in hand and claims the next. With a count of 0, the worker leaves."""
-        with self._lock, self._mending():
+        """Records the batch's results and claims the next. A count of 0 ends the lease."""
+        with self._lock, self._closing_if_unreachable():
             while True:
                 if self.is_lost:
                     self._forget()
                 if count == 0 and self._secret is None:
                     return []
-                self._connect().take()  # this call answers every ring so far
+                self._connect().take()  # the claim below covers every notification so far
                 outcome = (self._turn, self.tried, json.dumps(self.errors))
                 if rows := self._call("claim_jobs", self._secret, *outcome, count):
                     self.completed += self.tried - len(self.errors)
@@ -98,7 +98,7 @@ class Lease:
 
     def wait(self, deadline: float, stop_fd: int) -> list[Job]:
         """Sleeps until there is a reason to claim, or returns a job that an enqueue hands over."""
-        with self._lock, self._mending():
+        with self._lock, self._closing_if_unreachable():
             doorbell = self._connect()
             # Only the database knows the secret, so only it can have sent this.
             handover = f"{self._secret} {self._turn + 1} "
@@ -126,7 +126,7 @@ class Lease:
         rows = self._caller.call("read_batch", self._secret, on=self._connect().connection)
         return rows[0][0] if rows else None
 
-    def _keep(self, ended: threading.Event) -> None:
+    def _keep_renewing(self, ended: threading.Event) -> None:
         while not ended.wait(RECONNECT_EVERY):
             if self._lock.acquire(blocking=False):
                 try:
@@ -141,7 +141,7 @@ class Lease:
         if self.is_lost or self._secret is None:
             return
         try:
-            with self._mending():
+            with self._closing_if_unreachable():
                 self._connect().receive()  # finds out if the server has hung up
                 if time.monotonic() < self._renew_at:
                     return
@@ -156,7 +156,7 @@ class Lease:
                 self._on_lost()
 
     def _call(self, function: str, *arguments: object) -> list[tuple[Any, ...]]:
-        """Each of these functions renews the lease."""
+        """For the SQL functions that also renew the lease."""
         assert self._doorbell
         now = time.monotonic()
         rows = self._caller.call(function, *arguments, on=self._doorbell.connection)
@@ -167,7 +167,7 @@ class Lease:
     def _connect(self) -> Doorbell:
         if self._doorbell is None:
             self._doorbell = Doorbell(self._caller.listen_url, "wakebus_jobs", "wakebus worker")
-            self._doorbell.connection.prepare_threshold = 0  # it has just proved to be no pooler's
+            self._doorbell.connection.prepare_threshold = 0  # Doorbell has ruled out a pooler
             if self._secret is None:
                 self._secret = self._call("start_worker", *self._terms)[0][0]
             elif not self._call("attach_worker", self._secret)[0][0]:
@@ -175,7 +175,7 @@ class Lease:
         return self._doorbell
 
     @contextmanager
-    def _mending(self) -> Iterator[None]:
+    def _closing_if_unreachable(self) -> Iterator[None]:
         try:
             yield
         except Unreachable:

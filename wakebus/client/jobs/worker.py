@@ -21,7 +21,7 @@ _ERROR_LIMIT = 4000
 
 
 class CannotWork(BadUsage):
-    """A handler's way to say that the fault is this worker's. It stops, and the job goes back."""
+    """Raised by a handler when the worker is at fault. The worker stops and returns the job."""
 
 
 class Worker:
@@ -114,7 +114,7 @@ class Worker:
         )
 
     def _leave(self) -> None:
-        """Work that is done is worth waiting out a short outage for, or it would be done again."""
+        """Waits out a short outage to record finished jobs, which would otherwise run again."""
         give_up_at = time.monotonic() + min(self._lease.seconds, 30)
         while True:
             try:

@@ -1,6 +1,6 @@
 -- The board's keys: writing, reading and watching.
 --
--- Locks: a seat or session first, then a key. A writer only inserts mail, and locks no watcher.
+-- Lock a seat or session before a key. A writer only inserts mail, so it locks no watcher.
 
 CREATE TYPE board_entry AS (
     key text, version bigint, value text, author text, written_at timestamptz, age double precision,
@@ -232,7 +232,7 @@ BEGIN
         ORDER BY v.version DESC LIMIT p_limit;
 END $$;
 
--- Under the key's lock, a write either shows in what this returns or mails the new watcher.
+-- It takes the key's lock, so that every write is either in the result or mailed to the watcher.
 CREATE FUNCTION board_add_watch(p_credential text, p_key text) RETURNS board_entry
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
