@@ -2,19 +2,12 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.command_reference import PAGE, reference
+from tests.manual.reading import PAGES, ROOT, blocks
 from wakebus.config.reading import read_config
-
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def test_the_quickstart_works(embedded_team):
