@@ -80,9 +80,7 @@ PAGE_RULES = {
     "gate.md": {
         "rfcgate init": Run(before=_REPOSITORY, without_bus=True),
         "rfcgate enroll": Run(prefix=_ASKPASS),
-        'rfcgate new "Batch': Run(
-            before="mv $(rfcgate new Six --scope /x) rfcs/0006-six.md"
-        ),
+        'rfcgate new "Batch': Run(before="mv $(rfcgate new Six --scope /x) rfcs/0006-six.md"),
         "rfcgate approve 7": _approve(7),
         "git commit -a": Run(before=_EDIT),
         "rfcgate close": Run(after="git add rfcs; git commit -m 'Close RFC 7'"),

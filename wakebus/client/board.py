@@ -2,11 +2,12 @@
 
 import builtins
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wakebus.base.durations import spell_duration
 from wakebus.base.text import checked_body, quoted
 from wakebus.client.caller import Caller
+from wakebus.db.connection import Locked
 
 
 class Written(NamedTuple):
@@ -101,10 +102,17 @@ class Board:
         return self._write(key, None, if_version)
 
     def _write(self, key: str, value: str | None, if_version: int | None) -> Written:
-        [row] = self.caller.call(
-            "board_set", key, value, if_version, not self.caller.in_transaction
-        )
-        return Written(*row)
+        is_alone = not self.caller.in_transaction
+        return Written(*self._call_with_lock("board_set", key, value, if_version, is_alone))
+
+    def _call_with_lock(self, function: str, key: str, *arguments: object) -> tuple[Any, ...]:
+        try:
+            return self.caller.call(function, key, *arguments)[0]
+        except Locked:
+            raise Locked(
+                f"The key {key} is locked by a transaction that is still open, so nothing changed.",
+                "Try again when it has ended.",
+            ) from None
 
     def get(self, key: str) -> Entry:
         """Also marks your mail about the key read."""
@@ -122,7 +130,7 @@ class Board:
 
     def watch(self, key: str) -> Entry:
         """Every write after the returned version wakes this seat, until it unwatches."""
-        return Entry(*self.caller.call("board_add_watch", key)[0])
+        return Entry(*self._call_with_lock("board_add_watch", key))
 
     def unwatch(self, key: str) -> bool:
         """Whether this seat was watching the key."""

@@ -103,7 +103,7 @@ def session_url(connection: Connection, owner_url: str, configured: str | None) 
                     " has_table_privilege('wakebus.agent_org_handoff', 'SELECT')"
                 )
         except Unreachable as error:
-            causes.append(str(error).removesuffix(" If the bus is not running, run: cw up"))
+            causes.append(error.cause)
             continue
         if may_read or not may_call:
             raise BadUsage(

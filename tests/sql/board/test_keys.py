@@ -8,6 +8,7 @@ import pytest
 from tests.harness.team import eventually
 from tests.mcp.test_server import serve  # noqa: F401
 from wakebus import Bus, Refused
+from wakebus.db.connection import Connection
 
 
 def test_a_key_has_an_author_versions_and_history(team):
@@ -49,6 +50,33 @@ def test_an_open_transaction_holds_up_no_other_key(team):
         team.bus.board.set("build/linux", "green")
         for key in ("build/other", "build/old", "build/linux.log", "build/mac/arm", "build.md"):
             assert other.board.set(key, "red").key == key
+
+
+@pytest.mark.parametrize(
+    ("function", "command"),
+    [("board_set", ["set", "plan", "late"]), ("board_add_watch", ["watch", "plan"])],
+)
+def test_a_wait_for_a_locked_key_ends_with_the_cause(team, function, command):
+    team.write([])
+    [(settings,)] = team.sql("SELECT proconfig FROM pg_proc WHERE proname = %s", function)
+    timeout = dict(setting.split("=") for setting in settings)["lock_timeout"]
+    assert float(timeout.removesuffix("s")) < Connection.patience
+    team.sql(f"ALTER FUNCTION wakebus.{function} SET lock_timeout = '50ms'")
+    with team.bus.transaction():
+        team.bus.board.set("plan", "uncommitted")
+        said = team.cw("board", *command, status=4).stderr
+    assert "plan is locked by a transaction" in said
+    assert "unreachable" not in said
+
+
+def test_an_agents_writes_count_towards_its_send_limit(team):
+    team.up(["bob"])
+    team.sql("UPDATE wakebus.seat SET most_bytes = 1000")
+    with Bus.connect(team.url, token=team.bus.control.create_token("bob")) as bob:
+        bob.board.set("log", "x" * 1000)
+        with pytest.raises(Refused, match="send limit"):
+            bob.board.set("log", "more")
+    assert team.bus.board.set("log", "from a person").version == 2
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ $$;
 
 -- The keys that have or had a file. The digest is there if the file was last known to be current.
 CREATE FUNCTION mirrored_keys(p_mirror text) RETURNS TABLE (key text, digest bytea, modified bigint)
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: listener */ AS $$
     SELECT v.key, CASE WHEN f.version = v.version THEN sha256(convert_to(v.value, 'UTF8')) END, f.modified
     FROM board_version v LEFT JOIN LATERAL (
         SELECT * FROM board_file WHERE mirror = p_mirror AND key = v.key LIMIT 1) AS f ON true
@@ -18,7 +18,7 @@ $$;
 -- A null version says that the file is gone, as its key is.
 CREATE FUNCTION record_file(
     p_mirror text, p_key text, p_version bigint, p_modified bigint, p_left_empty boolean DEFAULT false
-) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+) RETURNS void LANGUAGE plpgsql /* caller: listener */ AS $$
 BEGIN
     IF p_version IS NULL THEN
         DELETE FROM board_file WHERE mirror = p_mirror AND key = p_key;
@@ -105,7 +105,7 @@ $$;
 CREATE FUNCTION sync_file(
     p_mirror text, p_author text, p_key text, p_text text, p_modified bigint, p_may_create boolean
 ) RETURNS TABLE (new_version bigint, new_value text)
-LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: listener */ AS $$
 DECLARE
     known board_file;
     held board_version;  -- what the file held when it was last mirrored
@@ -145,19 +145,19 @@ END $$;
 
 -- The time of the last restore, if this host's mirror has not been reset since.
 CREATE FUNCTION unapplied_restore(p_host text) RETURNS SETOF timestamptz
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: listener */ AS $$
     SELECT restored_at FROM last_restore WHERE p_host <> ALL (mirrors_reset)
 $$;
 
 -- p_may_create is as in sync_file.
 CREATE FUNCTION differs_from_key(p_key text, p_text text, p_may_create boolean) RETURNS boolean
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: listener */ AS $$
     SELECT (p_may_create OR value IS NOT NULL) AND NOT is_same_text(p_text, value)
     FROM latest_version(p_key)
 $$;
 
 CREATE FUNCTION record_mirror_reset(p_host text, p_notice text) RETURNS void
-LANGUAGE sql SET search_path FROM CURRENT AS $$
+LANGUAGE sql /* caller: listener */ AS $$
     UPDATE last_restore SET mirrors_reset = mirrors_reset || p_host;
     SELECT tell_operator(p_notice) WHERE p_notice IS NOT NULL;
 $$;

@@ -1,6 +1,7 @@
 -- The board's keys: writing, reading and watching.
 --
 -- Lock a seat or session before a key. A writer only inserts mail, so it locks no watcher.
+-- A wait for a key ends before the client would take the database for frozen, which is after 20 s.
 
 CREATE TYPE board_entry AS (
     key text, version bigint, value text, author text, written_at timestamptz, age double precision,
@@ -147,7 +148,7 @@ END $$;
 CREATE FUNCTION board_set(
     p_credential text, p_key text, p_value text, p_if_version bigint DEFAULT NULL,
     p_alone boolean DEFAULT false
-) RETURNS board_receipt LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+) RETURNS board_receipt LANGUAGE plpgsql /* caller: anyone */ SET lock_timeout = '15s' AS $$
 DECLARE
     who identity := identify(p_credential);
     old board_version;
@@ -160,6 +161,7 @@ BEGIN
     IF p_alone THEN
         PERFORM note_activity(who);
     END IF;
+    PERFORM count_sending(who, coalesce(octet_length(p_value), 0));
     PERFORM lock_key(p_key);
     old := latest_version(p_key);
     IF p_if_version <> coalesce(old.version, 0) AND (p_if_version <> 0 OR old.value IS NOT NULL) THEN
@@ -175,7 +177,7 @@ END $$;
 
 -- Also marks read the reader's mail about the key and its error.
 CREATE FUNCTION board_get(p_credential text, p_key text) RETURNS board_entry
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_and_lock(p_credential);
     -- Found before the value is read, so that a write in between keeps its mail.
@@ -196,7 +198,7 @@ END $$;
 CREATE FUNCTION board_list(p_credential text, p_prefix text DEFAULT '', p_limit integer DEFAULT NULL)
 RETURNS TABLE (name text, version bigint, size integer, author text, age double precision,
                promised_by text[], watchers bigint)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     past_prefix text := p_prefix || '~';
 BEGIN
@@ -219,7 +221,7 @@ END $$;
 
 CREATE FUNCTION board_history(p_credential text, p_key text, p_limit integer, p_before bigint)
 RETURNS TABLE (version bigint, value text, author text, written_at timestamptz, age double precision)
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
     PERFORM identify(p_credential), check_key(p_key);
     IF (p_limit BETWEEN 1 AND 100) IS NOT TRUE THEN
@@ -234,7 +236,7 @@ END $$;
 
 -- It takes the key's lock, so that every write is either in the result or mailed to the watcher.
 CREATE FUNCTION board_add_watch(p_credential text, p_key text) RETURNS board_entry
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ SET lock_timeout = '15s' AS $$
 DECLARE
     who identity := identify(p_credential);
 BEGIN
@@ -246,7 +248,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION board_drop_watch(p_credential text, p_key text) RETURNS boolean
-LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify(p_credential);
     was_declared boolean;
