@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.team import Team
+from tests.harness.team import Team, eventually
 from wakebus.db import schema
-from wakebus.db.backup import restore
+from wakebus.home.logs import KEPT_PER_SEAT, session_logs
 
 # Made by release 0.1.0 while its bus ran, with a session at work. It must never be regenerated.
 RELEASED = Path(__file__).with_name("released") / "schema-4.zip"
@@ -44,8 +44,7 @@ def test_a_backup_of_the_embedded_bus_restores_into_an_older_postgres(team, shor
     assert backup.stat().st_mode & 0o077 == 0
 
     team.write(["ann", "bob"], host="box")
-    with team.connection() as connection:
-        restore(connection, backup, replace=False, keep_tokens=True)
+    team.cw("db", "restore", backup, "--keep-tokens")
     team.up()
     for mail, events in before:
         restored, restored_events = team.bus.show(mail.id)
@@ -63,8 +62,8 @@ def test_a_backup_of_the_first_release_restores_whole_and_its_work_goes_on(team)
     seats = {name: team.puppet() for name in ("lead", "builder")} | {"ceo": {"human": True}}
     seats["tester"] = team.puppet(watch=["build/result"])
     team.write(seats, host="box", board="board")
+    team.cw("db", "restore", RELEASED, "--keep-tokens")
     with team.connection() as connection:
-        restore(connection, RELEASED, replace=False, keep_tokens=True)
         assert schema.schema_state(connection) == "current"
 
     with zipfile.ZipFile(RELEASED) as archive:
@@ -114,15 +113,14 @@ def test_a_restore_revives_no_token(team, cluster, short_tmp):
     team.cw("token", "revoke", revoked.split("_")[1])
     team.up(["ann"])
     team.cw("down")
-    with team.connection() as connection:
-        restore(connection, team.project / "bus.zip", replace=True, keep_tokens=True)
+    team.cw("db", "restore", "bus.zip", "--replace", "--keep-tokens")
     assert [works(team, token) for token in (kept, revoked, retired)] == [True, False, False]
     team.cw("db", "restore", "bus.zip", "--replace")
     assert [works(team, token) for token in (kept, revoked, retired)] == [True, False, False]
 
     with cluster.database() as url, Team(short_tmp / "elsewhere", url) as other:
         other.write(["ann", "bob"])
-        other.cw("db", "restore", team.project / "bus.zip")
+        assert "--keep-tokens" in other.cw("db", "restore", team.project / "bus.zip").stdout
         assert not any(works(other, token) for token in (kept, revoked, retired))
         assert "revoked the tokens of ann, bob" in other.bus.inbox()[0].body
 
@@ -137,6 +135,25 @@ def test_ids_that_were_given_out_since_the_backup_are_not_used_again(team):
     team.up()
     assert team.bus.handoff("bob", "after the restore").id > lost.id
     assert team.booted("bob").session > earlier.session
+
+
+def test_after_a_restore_into_a_new_database_a_sessions_log_is_the_newest(team):
+    team.write(["bob"])
+    team.cw("db", "backup", "bus.zip")
+    older = [team.home.session_log("bob", number) for number in range(1, KEPT_PER_SEAT + 5)]
+    older[0].parent.mkdir(parents=True)
+    for log in older:
+        log.write_text("from the lost database")
+    team.cw("db", "restore", "bus.zip")
+    team.up()
+    sent = team.bus.handoff("bob", "after the restore")
+    bob = team.booted("bob")
+    bob.bus.reply(sent.id, "done")
+    bob.exit()
+    eventually(lambda: not older[0].exists())
+    newest = session_logs(older[0].parent)[-1]
+    assert newest == team.home.session_log("bob", bob.session)
+    assert "lost database" not in newest.read_text()
 
 
 @pytest.fixture

@@ -103,6 +103,7 @@ PAGE_RULES = {
         "cw handoff lead": "it needs two seats that wait for each other, as in test_deadlock.py",
     },
     "hosts.md": {
+        "cw move": Run(swap={"build-box": "build-box --new-host"}),
         "cw db restore": Run(before="cw down", swap={"acme.zip": "acme.zip --replace"}),
     },
     "interfaces.md": {

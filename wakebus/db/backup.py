@@ -48,7 +48,8 @@ _START_AFRESH = """
     INSERT INTO last_restore DEFAULT VALUES"""
 _TOKENS_REVOKED = (
     "The restore revoked the tokens of {seats}, because this database cannot tell whether they "
-    "were revoked after the backup. Make new ones with: cw token create SEAT"
+    "were revoked after the backup. Make new ones with `cw token create SEAT`. If you know that "
+    "none was, restore again with --replace --keep-tokens."
 )
 _PORTABLE_TEXT = "SET LOCAL datestyle = ISO; SET LOCAL intervalstyle = iso_8601"
 
