@@ -169,6 +169,26 @@ def test_watching_says_what_is_there_and_unwatching_ends_it(team):
     team.booted("bob")
 
 
+@pytest.mark.parametrize("look", ["get", "watch"])
+def test_a_promised_key_excuses_a_later_request_once_its_watcher_looks_at_it(team, look):
+    def excused():
+        return team.sql("SELECT wakebus.excused_requests('bob')")[0][0]
+
+    team.up({"bob": team.puppet(watch=["plan"])})
+    team.sql("SET search_path = wakebus")
+    team.bus.board.promise("plan")
+    sent = team.bus.handoff("bob", "follow the plan")
+    bob = team.booted("bob")
+    bob.bus.inbox()
+    assert excused() == []
+    getattr(bob.bus.board, look)("plan")
+    assert excused() == [sent.id]
+    team.up({"bob": team.puppet(watch=["plan", "other"])})
+    assert excused() == [sent.id]
+    team.up({"bob": team.puppet(watch=["other"])})
+    assert excused() == []
+
+
 def test_pruning_drops_old_versions_and_keeps_the_latest(team):
     team.write([])
     for value in ("one", "two"):

@@ -180,6 +180,7 @@ CREATE FUNCTION board_get(p_credential text, p_key text) RETURNS board_entry
 LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_and_lock(p_credential);
+    entry board_entry;
     -- Found before the value is read, so that a write in between keeps its mail.
     told bigint[] := ARRAY(
         SELECT id FROM agent_org_handoff
@@ -191,7 +192,15 @@ BEGIN
     IF told <> '{}' THEN
         PERFORM mark_read(who, told);
     END IF;
-    RETURN entry_of(p_key);
+    entry := entry_of(p_key);
+    IF entry.promised_by <> '{}' THEN
+        -- A watcher now waits for the key on behalf of all its requests so far: see waits_of.
+        UPDATE board_watch SET looked_at = clock_timestamp() WHERE (key, seat) = (
+            SELECT key, seat FROM board_watch WHERE key = p_key AND seat = who.seat
+            FOR UPDATE SKIP LOCKED);
+        PERFORM ring_clock(who.seat) WHERE FOUND;
+    END IF;
+    RETURN entry;
 END $$;
 
 -- Keys that have a value, a promise or a watcher.
@@ -242,7 +251,8 @@ DECLARE
 BEGIN
     PERFORM check_key(p_key);
     PERFORM lock_key(p_key);
-    INSERT INTO board_watch (key, seat) VALUES (p_key, who.seat) ON CONFLICT DO NOTHING;
+    INSERT INTO board_watch (key, seat, looked_at) VALUES (p_key, who.seat, clock_timestamp())
+    ON CONFLICT (key, seat) DO UPDATE SET looked_at = excluded.looked_at;
     PERFORM ring_clock(who.seat);
     RETURN entry_of(p_key);
 END $$;
@@ -266,7 +276,10 @@ END $$;
 -- p_seats is the seats of one host's file. Watches that a seat began itself are left alone.
 CREATE FUNCTION declare_watches(p_host text, p_seats jsonb) RETURNS void LANGUAGE sql AS $$
     DELETE FROM board_watch w USING seat s
-    WHERE s.name = w.seat AND coalesce(s.host, p_host) = p_host AND (w.declared OR s.retired);
+    WHERE s.name = w.seat AND coalesce(s.host, p_host) = p_host AND (w.declared OR s.retired)
+        AND NOT EXISTS (
+            SELECT FROM jsonb_to_recordset(p_seats) AS wanted (name text, watch text[])
+            WHERE wanted.name = w.seat AND w.key = ANY (wanted.watch));
     INSERT INTO board_watch (key, seat, declared)
     SELECT DISTINCT key, wanted.name, true
     FROM jsonb_to_recordset(p_seats) AS wanted (name text, watch text[]), unnest(watch) AS key
