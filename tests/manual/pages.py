@@ -91,7 +91,7 @@ PAGE_RULES = {
     },
     "gate-reference.md": {
         "from rfcgate.api": Run(
-            before=f"{_REPOSITORY} rfcgate init --protect /listener/; git add .; git commit -m Gate",
+            before=f"{_REPOSITORY} rfcgate init --protect /x; git add .; git commit -m Gate",
             swap={"path/to/clone": ".", "origin/main": "main"},
             without_bus=True,
         ),

@@ -28,7 +28,7 @@ def plan(page):
     for step in steps(page):
         starts = [start for start in rules if step.text.startswith(start)]
         assert starts or step.language != "sh" or _STAYS_LOCAL.match(step.text), (
-            f"Add a rule or a reason to tests/manual/pages.py, or mark the block as text: {step.text}"
+            f"Add a line to tests/manual/pages.py, or mark the block as text: {step.text}"
         )
         rule = rules[max(starts, key=len)] if starts else Run()
         if isinstance(rule, Run):

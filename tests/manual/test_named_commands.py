@@ -1,4 +1,4 @@
-"""Each `cw` and `rfcgate` command in the manual, in prose or in a block, exists with its options."""
+"""Each `cw` and `rfcgate` command that the manual names exists, with its options."""
 
 import re
 

@@ -1,7 +1,7 @@
 """Backups: a zip file of each table in COPY's text form, with a manifest.
 
-Unlike pg_dump's output, it restores into any supported Postgres, older ones too. A restore makes the
-tables as they were at the backup's schema version, fills them, and migrates from there.
+Unlike pg_dump's output, it restores into any supported Postgres, older ones too. A restore makes
+the tables as they were at the backup's schema version, fills them, and migrates from there.
 """
 
 import json
