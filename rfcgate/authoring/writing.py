@@ -18,6 +18,7 @@ from rfcgate.rules.checkout import head_ledger, signing_policy, working_policy
 from rfcgate.rules.debt import moment
 from rfcgate.rules.gate import Gate
 from rfcgate.rules.ledger import Ledger
+from rfcgate.rules.ledger_cache import cached_ledger
 
 
 class Signing(NamedTuple):
@@ -44,6 +45,7 @@ def init(gate: Gate, protect: list[str], roles: Sequence[str], project: str | No
 
 
 def enroll(gate: Gate, role: str, name: str, key_file: Path | None, replace: bool) -> Policy:
+    gate.require_person("enrol a key")
     policy = working_policy(gate)
     if role not in policy.roles:
         raise BadInput(f"There is no role {role!r}. The roles are {', '.join(policy.roles)}.")
@@ -55,7 +57,7 @@ def enroll(gate: Gate, role: str, name: str, key_file: Path | None, replace: boo
     ]
     text = yaml_text.decode(layout.POLICY, gate.store(None).read(layout.POLICY) or b"")
     roles = {**policy.roles, role: [*kept, signer]}
-    rendered = render_policy(policy.project, policy.protect, roles)
+    rendered = render_policy(policy.project, policy.protect, roles, policy.always_sign_hotfixes)
     return _write_policy(gate.repository.top, yaml_text.replace_field(text, rendered, "roles"))
 
 
@@ -70,6 +72,9 @@ def new(
     fields: dict[str, Any] = {"title": title, "scope": scope, "expires": _expiry(expires, gate.now)}
     if retro:
         fields["retro"] = [gate.repository.require_commit(commit) for commit in retro]
+        named = (cached_ledger(gate, commit).find(commit) for commit in fields["retro"])
+        if changes := [override.change for override in named if override]:
+            fields["retro_changes"] = changes
     if pin_policy or patterns.matches(scope, layout.POLICY) or not (scope or retro):
         proposed = working_policy(gate)
         if proposed != in_force:
@@ -86,6 +91,7 @@ def new(
 
 
 def prepare_approval(gate: Gate, number: int, key: Path | None) -> Signing:
+    gate.require_person("sign")
     ledger = head_ledger(gate)
     policy = signing_policy(gate, ledger)
     store = gate.store(None)
@@ -97,21 +103,17 @@ def prepare_approval(gate: Gate, number: int, key: Path | None) -> Signing:
     # Read once, so that the text shown is the text signed.
     data = store.read(paths[0]) or b""
     rfc = parse_rfc(paths[0], data)
-    key = key or keys.find_enrolled_key(policy)
-    enrolled = policy.role_of(keys.read_public_key(key))
-    if enrolled is None:
-        raise GateError(f"{key} is not enrolled in the policy in force, so it cannot approve.")
+    own = keys.own_key(policy, key)
     text = yaml_text.decode(rfc.path, data)
-    return Signing(policy, rfc, *enrolled, key, text, _policy_diff(gate, rfc, policy))
+    return Signing(
+        policy, rfc, own.role, own.signer, own.file, text, _policy_diff(gate, rfc, policy)
+    )
 
 
 def approve(gate: Gate, signing: Signing, *, agent: bool) -> str:
-    policy, rfc, role, _, key, *_ = signing
-    if not agent and key.suffix == ".pub":
-        key = key.with_suffix("")
-    signature = signatures.sign(signatures.statement(policy.project, rfc, role), key, agent=agent)
-    if not signatures.verify(policy, rfc, {role: signature}):
-        raise GateError(f"{key} is not the private half of the enrolled key.")
+    policy, rfc, role, signer, key, *_ = signing
+    statement = signatures.statement(policy.project, rfc, role)
+    signature = keys.OwnKey(key, role, signer).sign(policy, statement, agent=agent)
     path = layout.signature_path(rfc.number, role)
     _write(gate.repository.top / path, signature)
     return path
@@ -141,7 +143,10 @@ def _policy_diff(gate: Gate, rfc: Rfc, in_force: Policy) -> str:
             f"Get the proposed {layout.POLICY} from the RFC's author, or pin this one: "
             'rfcgate new "Title" --policy'
         )
-    old, new = (render_policy(p.project, p.protect, p.roles) for p in (in_force, proposed))
+    old, new = (
+        render_policy(p.project, p.protect, p.roles, p.always_sign_hotfixes)
+        for p in (in_force, proposed)
+    )
     lines = difflib.unified_diff(old.splitlines(True), new.splitlines(True), "in force", "proposed")
     return "".join(lines)
 

@@ -20,6 +20,7 @@ from rfcgate.enforce import PROBE_VARIABLE
 
 if TYPE_CHECKING:
     from rfcgate.enforce.verify import Verification
+    from rfcgate.rules.gate import Gate
     from rfcgate.rules.verdict import Verdict
 
 
@@ -64,7 +65,8 @@ def check(message_file: Path | None, message: tuple[str, ...], early: bool, as_j
     _answer_probe()
     from rfcgate.enforce.hooks import run_check
 
-    _conclude(run_check(open_gate(), "\n\n".join(message), message_file, early), as_json)
+    gate = open_gate()
+    _conclude(gate, run_check(gate, "\n\n".join(message), message_file, early), as_json)
 
 
 @click.command(hidden=True, epilog=example("rfcgate hook commit-msg .git/COMMIT_EDITMSG"))
@@ -75,7 +77,8 @@ def hook(stage: str, argument: str | None) -> None:
     _answer_probe()
     from rfcgate.enforce.hooks import run_plain_hook
 
-    _conclude(run_plain_hook(open_gate(), stage, argument), as_json=False)
+    gate = open_gate()
+    _conclude(gate, run_plain_hook(gate, stage, argument), as_json=False)
 
 
 def _answer_probe() -> None:
@@ -84,7 +87,7 @@ def _answer_probe() -> None:
         finish(True)
 
 
-def _conclude(verdict: "Verdict | None", as_json: bool) -> None:
+def _conclude(gate: "Gate", verdict: "Verdict | None", as_json: bool) -> None:
     from rfcgate.cli import explanations
 
     if verdict is None:
@@ -92,7 +95,7 @@ def _conclude(verdict: "Verdict | None", as_json: bool) -> None:
     if as_json:
         say_json(verdict)
     else:
-        say(explanations.explain(verdict))
+        say(explanations.explain(verdict, gate.seat))
     finish(verdict.outcome != "refused")
 
 
@@ -130,7 +133,7 @@ def verify(
     if as_json:
         say_json({"ok": result.ok, "commits": result.verdicts, "problems": result.problems})
     else:
-        _explain(result)
+        _explain(gate, result)
         say([f"Passed: {commits}"] if result.ok else [])
     finish(result.ok)
 
@@ -143,23 +146,21 @@ def pre_receive(trust_roots: tuple[str, ...]) -> None:
     """Judge a push on a git server. This is the pre-receive hook."""
     from rfcgate.enforce.receive import verify_updates
 
-    ok = True
-    for branch, result in verify_updates(
-        open_gate(trust_roots), map(os.fsdecode, sys.stdin.buffer)
-    ):
-        _explain(result)
+    gate, ok = open_gate(trust_roots), True
+    for branch, result in verify_updates(gate, map(os.fsdecode, sys.stdin.buffer)):
+        _explain(gate, result)
         say([] if result.ok else [f"rfcgate: the push to {branch} is refused."])
         ok &= result.ok
     finish(ok)
 
 
-def _explain(result: "Verification") -> None:
+def _explain(gate: "Gate", result: "Verification") -> None:
     from rfcgate.cli import explanations
 
     if any(verdict.outcome == "unarmed" for verdict in result.verdicts):
         say([explanations.NOT_ARMED])
     for verdict in result.verdicts:
-        say(explanations.explain(verdict) if verdict.outcome != "unarmed" else [])
+        say(explanations.explain(verdict, gate.seat) if verdict.outcome != "unarmed" else [])
     for problem in result.problems:
         say([f"Refused: {problem.text}", *(f"  {line}" for line in problem.mend)])
 

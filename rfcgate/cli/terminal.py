@@ -1,6 +1,7 @@
 """What the subcommands share: opening the repository, and printing safely."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -10,11 +11,14 @@ if TYPE_CHECKING:
 
 _COLOURS = {
     "red": ("Refused:", "Overdue:", "FAIL", "rfcgate:"),
-    "yellow": ("Hotfix:", "Open:", "Drafted:", "The gate is not armed"),
+    "yellow": ("Hotfix:", "Open:", "Drafted:", "Note:", "The gate is not armed"),
     "green": ("Approved", "Settled:", "Passed:", "ok "),
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+KEY_FILE = click.Path(dir_okay=False, path_type=Path)
+key_option = click.option("--key", type=KEY_FILE, help="Default: the key that `enroll` made.")
+agent_option = click.option("--agent", is_flag=True, help="Sign through ssh-agent.")
 trust_root_option = click.option(
     "--trust-root",
     "trust_roots",

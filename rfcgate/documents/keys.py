@@ -3,8 +3,10 @@
 import re
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
-from rfcgate.documents.policy import Policy, public_key
+from rfcgate.documents import signatures
+from rfcgate.documents.policy import Policy, Signer, public_key
 from rfcgate.documents.signatures import ssh_keygen
 from rfcgate.errors import BadInput, GateError
 
@@ -50,7 +52,29 @@ def dedicated_key(name: str) -> Path:
     return file
 
 
-def find_enrolled_key(policy: Policy) -> Path:
+class OwnKey(NamedTuple):
+    """An enrolled key on this machine."""
+
+    file: Path
+    role: str
+    signer: Signer
+
+    def sign(self, policy: Policy, statement: bytes, *, agent: bool) -> bytes:
+        private = self.file if agent or self.file.suffix != ".pub" else self.file.with_suffix("")
+        signature = signatures.sign(statement, private, agent=agent)
+        if not signatures.verify(policy, {self.role: (statement, signature)}):
+            raise GateError(f"{private} is not the private half of the enrolled key.")
+        return signature
+
+
+def own_key(policy: Policy, file: Path | None) -> OwnKey:
+    file = file or _find_enrolled_key(policy)
+    if enrolled := policy.role_of(read_public_key(file)):
+        return OwnKey(file, *enrolled)
+    raise GateError(f"{file} is not enrolled in the policy in force, so it cannot sign.")
+
+
+def _find_enrolled_key(policy: Policy) -> Path:
     """The one dedicated key on this machine that the policy knows."""
     files = sorted((Path.home() / ".ssh").glob(f"{_PREFIX}*.pub"))
     enrolled = [file for file in files if policy.role_of(read_public_key(file))]

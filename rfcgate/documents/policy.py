@@ -24,6 +24,7 @@ class _Fields(msgspec.Struct, forbid_unknown_fields=True):
     project: str
     protect: str | list[str]
     roles: dict[str, list[Signer] | Literal[""]]
+    sign_hotfixes: Literal["always", "when-owed"] = "when-owed"
 
 
 class Policy(msgspec.Struct, frozen=True):
@@ -31,6 +32,7 @@ class Policy(msgspec.Struct, frozen=True):
     protect: list[str]
     roles: dict[str, list[Signer]]
     digest: str
+    always_sign_hotfixes: bool = False
 
     @property
     def armed(self) -> bool:
@@ -63,12 +65,21 @@ def parse_policy(data: bytes) -> Policy:
         for role, signers in fields.roles.items()
     }
     _refuse_shared(roles)
-    return Policy(fields.project, protect, roles, yaml_text.digest(text))
+    return Policy(
+        fields.project, protect, roles, yaml_text.digest(text), fields.sign_hotfixes == "always"
+    )
 
 
-def render_policy(project: str, protect: list[str], roles: dict[str, list[Signer]]) -> str:
+def render_policy(
+    project: str,
+    protect: list[str],
+    roles: dict[str, list[Signer]],
+    always_sign_hotfixes: bool = False,
+) -> str:
     fields = {"project": project, "protect": protect, "roles": msgspec.to_builtins(roles)}
-    return yaml_text.dump_yaml(fields)
+    return yaml_text.dump_yaml(
+        fields | ({"sign_hotfixes": "always"} if always_sign_hotfixes else {})
+    )
 
 
 def public_key(where: str, line: str) -> str:

@@ -28,6 +28,7 @@ class _Fields(msgspec.Struct):
     scope: str | list[str] = []
     retro: str | list[str] = []
     policy: Pin | None = None
+    retro_changes: str | list[str] = []
 
 
 class Rfc(msgspec.Struct, frozen=True):
@@ -39,6 +40,8 @@ class Rfc(msgspec.Struct, frozen=True):
     retro: list[str]
     policy: Pin | None
     digest: str
+    retro_changes: list[str]
+    """The change ids of the `retro` commits, which a rebase or a cherry-pick keeps."""
 
 
 def parse_rfc(path: str, data: bytes) -> Rfc:
@@ -60,7 +63,8 @@ def parse_rfc(path: str, data: bytes) -> Rfc:
     if pin and not (_DIGEST.fullmatch(pin.old) and _DIGEST.fullmatch(pin.new)):
         raise BadInput(f"{path}: `policy` takes two digests. `rfcgate new --policy` writes them.")
     expires = parse_expiry(path, fields.expires)
-    return Rfc(number, path, fields.title, scope, expires, retro, pin, yaml_text.digest(text))
+    digest, changes = yaml_text.digest(text), yaml_text.as_list(fields.retro_changes)
+    return Rfc(number, path, fields.title, scope, expires, retro, pin, digest, changes)
 
 
 def parse_expiry(where: str, text: str) -> float:

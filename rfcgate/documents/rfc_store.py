@@ -63,9 +63,9 @@ class RfcStore:
         found = {role: data for role, data in files.items() if data is not None}
         key = (policy.digest, rfc.number, rfc.digest, *files.values())
         if key not in self._verified.signers:
-            self._verified.signers[key] = (
-                signatures.verify(policy, rfc, found, self._repository.scratch) if found else {}
-            )
+            pairs = {r: (signatures.statement(policy.project, rfc, r), found[r]) for r in found}
+            scratch = self._repository.scratch
+            self._verified.signers[key] = signatures.verify(policy, pairs, scratch) if found else {}
         signed = self._verified.signers[key]
         missing = [role for role in policy.roles if role not in signed]
         return Approval(rfc, signed, missing, [role for role in missing if role in found])

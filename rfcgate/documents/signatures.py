@@ -19,6 +19,11 @@ def statement(project: str, rfc: Rfc, role: str) -> bytes:
     return "\n".join((*lines, f"digest {rfc.digest}", "")).encode()
 
 
+def hotfix_statement(project: str, change: str) -> bytes:
+    """What one person signs to let a hotfix through."""
+    return f"rfcgate hotfix 1\nproject {project}\nchange {change}\n".encode()
+
+
 def ssh_keygen(*args: str | Path, **options: Any) -> "subprocess.Popen[bytes]":
     try:
         return subprocess.Popen(["ssh-keygen", *args], **options)
@@ -40,13 +45,13 @@ def sign(data: bytes, key: Path, *, agent: bool) -> bytes:
 
 
 def verify(
-    policy: Policy, rfc: Rfc, signatures: dict[str, bytes], scratch: Path | None = None
+    policy: Policy, signed: dict[str, tuple[bytes, bytes]], scratch: Path | None = None
 ) -> dict[str, Signer]:
-    """Who signed, for each role whose signature is good."""
+    """Takes a statement and its signature for each role. Returns who made the good ones."""
     with tempfile.TemporaryDirectory(prefix="rfcgate-", dir=scratch) as folder:
         running = {
-            role: _start_verify(Path(folder, str(index)), policy, rfc, role, signature)
-            for index, (role, signature) in enumerate(signatures.items())
+            role: _start_verify(Path(folder, str(index)), role, policy.roles[role], *pair)
+            for index, (role, pair) in enumerate(signed.items())
         }
         said = {role: process.communicate()[0] for role, process in running.items()}
     return {
@@ -57,17 +62,26 @@ def verify(
     }
 
 
+def as_line(signature: bytes) -> str:
+    """Without the armour, to fit on one line of a commit message."""
+    return "".join(signature.decode().splitlines()[1:-1])
+
+
+def from_line(line: str) -> bytes:
+    return f"-----BEGIN SSH SIGNATURE-----\n{line}\n-----END SSH SIGNATURE-----\n".encode()
+
+
 def _start_verify(
-    stem: Path, policy: Policy, rfc: Rfc, role: str, signature: bytes
+    stem: Path, role: str, enrolled: list[Signer], data: bytes, signature: bytes
 ) -> "subprocess.Popen[bytes]":
     signers, signed = stem.with_suffix(".signers"), stem.with_suffix(".sig")
-    signers.write_text("".join(f"{role} {signer.key}\n" for signer in policy.roles[role]))
+    signers.write_text("".join(f"{role} {signer.key}\n" for signer in enrolled))
     signed.write_bytes(signature.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
-    stem.write_bytes(statement(policy.project, rfc, role))
-    with stem.open("rb") as data:
+    stem.write_bytes(data)
+    with stem.open("rb") as stream:
         return ssh_keygen(
             *("-Y", "verify", "-n", NAMESPACE, "-f", signers, "-I", role, "-s", signed),
-            stdin=data,
+            stdin=stream,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )

@@ -20,7 +20,7 @@ from rfcgate.rules.gate import Gate
 from rfcgate.rules.verdict import Verdict
 
 _FIXUP = re.compile(r"(?:(?:fixup|squash)! )+(.+)")
-_JUST_NOW = 10
+_JUST_NOW = 5
 _PENDING = "RFCGATE_PENDING"
 
 
@@ -83,6 +83,8 @@ def _judge(gate: Gate, proposal: Proposal) -> Verdict:
     if verdict.outcome == "refused" and (reverted := operations.clean_revert(gate.repository)):
         # Without this, neither `git revert --continue` nor `--abort` would work.
         gate.repository.attempt("update-ref", "REVERT_HEAD", reverted)
+    if verdict.outcome == "refused" and (name := operations.current_operation(gate.repository)):
+        verdict.notes.append(f"The {name} is paused. To give it up: git {name} --abort")
     return verdict
 
 
@@ -104,7 +106,7 @@ def _may_be_passing_amend(gate: Gate, proposal: Proposal, refusal: Verdict) -> b
         return False
     verdict = check_proposal(gate, proposal._replace(parents=replaced.parents))
     # Two new commits in one second share that date too, so then ask for a second sign.
-    likely = gate.now - proposal.authored > _JUST_NOW or refusal.hotfix
+    likely = gate.now - proposal.authored > _JUST_NOW or parse_claims(proposal.message).signatures
     return verdict.outcome != "refused" and bool(
         likely or {*refusal.uncovered} - {*verdict.protected}
     )

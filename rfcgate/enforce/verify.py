@@ -8,9 +8,10 @@ from rfcgate.enforce.squash import PullRequest
 from rfcgate.git import history
 from rfcgate.git.history import Commit
 from rfcgate.rules.gate import Gate
+from rfcgate.rules.landing import Landing
 from rfcgate.rules.ledger import Ledger
 from rfcgate.rules.protection import protected_paths
-from rfcgate.rules.verdict import Problem, Verdict, blocked_by
+from rfcgate.rules.verdict import Problem, Verdict
 
 
 class Verification(msgspec.Struct):
@@ -88,22 +89,10 @@ def verify_history(gate: Gate, head: str | None) -> Verification:
 
 
 def _land(gate: Gate, ledger: Ledger, graph: history.Graph, head: str) -> list[Verdict]:
-    verdicts, approved = [], []
+    landing = Landing(gate, ledger)
     for commit in history.commits_up_to(gate.repository, graph, head):
-        verdict = gate.enter(ledger, commit, gate.now)
-        verdicts.append(verdict)
-        if verdict.outcome == "approved":
-            overdue = {debt.commit: debt for debt in ledger.overdue(gate.now)}
-            when_made = ledger.overdue(min(commit.dates[1], gate.now)) if overdue else []
-            approved.append((verdict, overdue, {debt.commit for debt in when_made}))
-    # A commit made in good time is not blocked by debt that the same push goes on to pay.
-    unpaid = {debt.commit for debt in ledger.overdue(gate.now)}
-    refused = {verdict.commit for verdict in verdicts if verdict.outcome == "refused"}
-    for verdict, overdue, already in approved:
-        blocking = (unpaid | already) - refused
-        if problems := [blocked_by(debt) for id_, debt in overdue.items() if id_ in blocking]:
-            verdict.refuse(*problems)
-    return verdicts
+        landing.add(commit)
+    return landing.finish()
 
 
 def _merge_problems(gate: Gate, landed: Ledger, base: str, head: str) -> list[Problem]:

@@ -23,9 +23,11 @@ except ImportError:  # GitPython looks for the program as it is imported.
 
 # A verdict must not depend on the settings of the clone that computes it.
 _SETTINGS = (
+    "core.quotePath=true",
     "core.useReplaceRefs=false",
     "diff.orderFile=/dev/null",
     "diff.relative=false",
+    "diff.suppressBlankEmpty=false",
     "i18n.logOutputEncoding=UTF-8",
     "log.follow=false",
     "log.showSignature=false",
@@ -109,6 +111,12 @@ class Repository:
         if status not in ok:
             raise GateError(f"git {command} failed: {complaint}")
         return said.removesuffix("\n")
+
+    def run_bytes(self, command: str, *args: str) -> bytes:
+        status, said, complaint = self.attempt(command, *args, stdout_as_string=False)
+        if status:
+            raise GateError(f"git {command} failed: {complaint}")
+        return os.fsencode(said)
 
     def stream(self, command: str, *args: str, stdin: Iterable[str]) -> Iterator[str]:
         """The NUL-separated fields that a command prints, without holding them all."""

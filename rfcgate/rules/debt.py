@@ -24,6 +24,8 @@ class Override(msgspec.Struct, frozen=True):
     reason: str | None
     files: list[str]
     cause: str
+    change: str
+    """Identifies the edit to `files`, so that every copy of the commit is settled with it."""
 
 
 class Debt(msgspec.Struct, frozen=True):

@@ -11,15 +11,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rfcgate.documents import layout
+from rfcgate.documents.message import parse_claims
 from rfcgate.documents.rfc_store import RfcStore, VerifiedCache
-from rfcgate.errors import BadInput
+from rfcgate.errors import BadInput, GateError
 from rfcgate.git import history
 from rfcgate.git.history import Commit, Graph
 from rfcgate.git.repository import Repository
+from rfcgate.rules import overrides
 from rfcgate.rules.debt import CLOCK_SKEW, Override
 from rfcgate.rules.ledger import Ledger
 from rfcgate.rules.protection import protected_paths
-from rfcgate.rules.verdict import Verdict, judge
+from rfcgate.rules.verdict import Verdict, judge, needs_signature
 
 TRUST_ROOT_VARIABLE = "RFCGATE_TRUST_ROOT"
 
@@ -28,12 +30,22 @@ class Gate:
     def __init__(self, repository: Repository, now: float, trust_roots: Sequence[str] = ()) -> None:
         self.repository = repository
         self.now = now
+        self.seat = os.environ.get("CW_SEAT") or None
+        """The wakebus seat that runs this process, if an agent does."""
         pinned = [*trust_roots, os.environ.get(TRUST_ROOT_VARIABLE, "")]
         self.trust_roots = " ".join(pinned + repository.config("rfcgate.trustRoot")).split()
         for pin in self.trust_roots:
             if not re.fullmatch(r"sha256:[0-9a-f]{64}", pin):
                 raise BadInput(f"The trust root {pin!r} is not a digest from `rfcgate status`.")
         self._verified = VerifiedCache()
+
+    def require_person(self, action: str) -> None:
+        if self.seat:
+            raise GateError(
+                f"You are the seat {self.seat}, and only a person can {action}.\n"
+                "To change protected code, write an RFC with `rfcgate new`, commit it, and ask a "
+                "person to approve it."
+            )
 
     def store(self, tree: str | None) -> RfcStore:
         return RfcStore(self.repository, tree, self._verified)
@@ -86,7 +98,8 @@ class Gate:
 
         if ledger.gated:
             self._enter_rfc_files(ledger, commit, store, merge or ledger.policy is not before)
-        if verdict.outcome == "approved" and verdict.hotfix and ledger.overdue(at):
+        declared = verdict.hotfix and not parse_claims(commit.message).doubt
+        if verdict.outcome == "approved" and declared and ledger.overdue(at):
             # It used the hotfix to pass the block that overdue debt imposes.
             verdict.outcome, verdict.uncovered = "hotfix", verdict.protected
         if verdict.uncovered:
@@ -144,25 +157,39 @@ class Gate:
                 approval = store.best_approval(number, ledger.policy, retro=True)
             if approval or number in touched:
                 ledger.drafts.pop(number, None)
-            if approval and approval.missing:
-                ledger.drafts[number] = approval.rfc.retro
-            elif approval:
-                ledger.settle(number, approval.rfc.retro)
+            if approval:
+                changes = overrides.changes_named_by(self.repository, ledger, approval.rfc)
+                if approval.missing:
+                    ledger.drafts[number] = changes
+                else:
+                    ledger.settle(number, changes)
         for change, _ in rfc_files:
             if (closed := layout.closure_number(change.path)) is not None and not change.deleted:
                 ledger.closed.add(closed)
                 ledger.drafts.pop(closed, None)
 
     def _enter_debt(self, ledger: Ledger, commit: Commit, verdict: Verdict, at: float) -> None:
+        assert ledger.policy
+        change = overrides.change_id(self.repository, ledger, commit, verdict.uncovered)
+        if verdict.outcome == "hotfix":
+            lines = parse_claims(commit.message).signatures
+            signer = overrides.hotfix_signer(self.repository, ledger.policy, change, lines)
+            verdict.signer = signer.name if signer else None
+            if ledger.policy.always_sign_hotfixes and not signer:
+                verdict.refuse(needs_signature(verdict, "The policy says that every hotfix"))
+        hotfix = verdict.outcome == "hotfix"
         override = Override(
             commit=commit.id,
             who=commit.author,
-            dates=commit.dates,
+            # Whoever declares a hotfix knows of its deadline. Other debt starts as it lands.
+            dates=commit.dates if hotfix else (at, max(at, *commit.dates)),
             subject=verdict.subject,
-            reason=verdict.hotfix if verdict.outcome == "hotfix" else None,
+            reason=verdict.hotfix if hotfix else None,
             files=verdict.uncovered,
             cause=" ".join(problem.text for problem in verdict.problems),
+            change=change,
         )
+        verdict.change = change
         verdict.debt = ledger.debt(override, at)
         if commit.id:
             ledger.record(override)

@@ -15,9 +15,9 @@ class Ledger(msgspec.Struct):
     overrides: list[Override] = []
     unsettled: list[Override] = []
     drafts: dict[int, list[str]] = {}
-    """The commits that each unapproved retro-RFC names."""
+    """The changes that each unapproved retro-RFC names."""
     settled: dict[str, int] = {}
-    """The approved retro-RFC of each commit. Later expiry, closure or rotation cannot undo it."""
+    """The approved retro-RFC of each change. Later expiry, closure or rotation cannot undo it."""
     trust_roots: dict[str, str] = {}
     """The commit at which each pinned policy took effect."""
     clock: float = 0
@@ -33,20 +33,22 @@ class Ledger(msgspec.Struct):
 
     def record(self, override: Override) -> None:
         self.overrides.append(override)
-        self.unsettled.append(override)
+        if override.change not in self.settled:
+            self.unsettled.append(override)
 
-    def settle(self, number: int, named: list[str]) -> None:
-        for prefix in named:
-            # Only the first match, or a later commit could be made to share a short id.
-            commit = next((o.commit for o in self.overrides if o.commit.startswith(prefix)), None)
-            if commit:
-                self.settled.setdefault(commit, number)
-        self.unsettled = [o for o in self.unsettled if o.commit not in self.settled]
+    def find(self, prefix: str) -> Override | None:
+        # Only the first match, or a later commit could be made to share a short id.
+        return next((o for o in self.overrides if o.commit.startswith(prefix)), None)
+
+    def settle(self, number: int, changes: list[str]) -> None:
+        for change in changes:
+            self.settled.setdefault(change, number)
+        self.unsettled = [o for o in self.unsettled if o.change not in self.settled]
 
     def debt(self, override: Override, now: float) -> Debt:
-        if override.commit in self.settled:
-            return assess(override, self.settled[override.commit], True, now)
-        naming = (n for n, named in self.drafts.items() if override.commit.startswith(tuple(named)))
+        if override.change in self.settled:
+            return assess(override, self.settled[override.change], True, now)
+        naming = (number for number, changes in self.drafts.items() if override.change in changes)
         return assess(override, min(naming, default=None), False, now)
 
     def debts(self, now: float) -> list[Debt]:

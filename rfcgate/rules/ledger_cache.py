@@ -15,7 +15,7 @@ from rfcgate.git import history
 from rfcgate.rules.gate import Gate
 from rfcgate.rules.ledger import Ledger
 
-_LAYOUT = 1
+_LAYOUT = 2
 _KEPT = 64
 _NEARBY = 32
 

@@ -28,6 +28,14 @@ class Problem(msgspec.Struct, frozen=True):
     mend: list[str] = []
 
 
+class HotfixProblem(Problem, frozen=True):
+    """Never shown to a seat, which should not learn of hotfixes from a refusal."""
+
+
+class UnsignedHotfix(HotfixProblem, frozen=True):
+    """A refusal that `rfcgate hotfix` fixes."""
+
+
 class Verdict(msgspec.Struct):
     commit: str
     subject: str
@@ -39,6 +47,14 @@ class Verdict(msgspec.Struct):
     hotfix: str | None = None
     problems: list[Problem] = []
     debt: Debt | None = None
+    change: str | None = None
+    """The id of the change to the uncovered paths."""
+    signer: str | None = None
+    """Who signed the hotfix."""
+    notes: list[str] = []
+    """What the committer should know, although it refuses nothing."""
+    retry: list[str] = []
+    """For a refused commit that is not made yet: the arguments with which `git commit` makes it."""
 
     def refuse(self, *problems: Problem) -> None:
         self.outcome = "refused"
@@ -81,16 +97,16 @@ def judge(
     own_files = [p for p in uncovered if layout.is_gate_file(p) or p == layout.HOOK_CONFIG]
     if not uncovered:
         verdict.outcome = "approved"
-    elif claims.hotfix and not own_files:
-        verdict.outcome = "hotfix"
-    else:
-        if claims.hotfix:
-            problems.append(Problem(f"A hotfix cannot change the gate: {', '.join(own_files)}."))
-        if not claims.rfcs:
-            problems.append(Problem("The message cites no RFC."))
-        if layout.POLICY not in protected:
-            problems += _policy_not_in_force(ledger.policy, store)
-        verdict.refuse(*problems, *(_out_of_scope(approval, uncovered) for approval in approvals))
+        return verdict
+    if claims.hotfix and own_files:
+        problems.append(HotfixProblem(f"A hotfix cannot change the gate: {', '.join(own_files)}."))
+    if not claims.rfcs:
+        problems.append(Problem("The message cites no RFC."))
+    if layout.POLICY not in protected:
+        problems += _policy_not_in_force(ledger.policy, store)
+    verdict.refuse(*problems, *(_out_of_scope(approval, uncovered) for approval in approvals))
+    if claims.hotfix and not own_files:
+        verdict.outcome = "hotfix"  # The problems stay, in case the hotfix is not accepted.
     return verdict
 
 
@@ -109,15 +125,21 @@ def covering_rfc(paths: list[str], ledger: Ledger, store: RfcStore, now: float) 
 
 
 def commit_command(verdict: Verdict, number: int | str) -> str:
-    cited = ", ".join(map(str, [*verdict.rfcs, number]))
-    return f'git commit -m {shlex.quote(verdict.subject or "Subject")} -m "RFC: {cited}"'
+    option = "--trailer" if "-F" in verdict.retry else "-m"
+    return f'git commit {shlex.join(verdict.retry)} {option} "RFC: {number}"'
+
+
+def needs_signature(verdict: Verdict, which: str) -> Problem:
+    fix = f"With {verdict.commit[:12]} as HEAD, that person runs: rfcgate hotfix --amend"
+    text = f"{which} needs the signature of one enrolled person."
+    return UnsignedHotfix(text, [fix] if verdict.commit else [])
 
 
 def blocked_by(debt: Debt) -> Problem:
     assert debt.deadline and debt.mend
     owed = "a retro-RFC" if debt.retro_rfc is None else f"the approval of RFC {debt.retro_rfc}"
     return Problem(
-        f"Overdue debt blocks protected work: {debt.commit[:12]} ({debt.kind}, dated "
+        f"Overdue debt blocks protected work: {debt.commit[:12]} (dated "
         f"{format_time(debt.when)}) is owed {owed}.",
         [debt.mend],
     )

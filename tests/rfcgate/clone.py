@@ -131,6 +131,14 @@ class Clone:
         self.git("add", "--all")
         return self.run("git", "commit", "-m", message, *options)
 
+    def hotfix(self, *args, name="founder"):
+        return self.run("rfcgate", "hotfix", *args, "--key", self.keys / name)
+
+    def follow(self, refusal, start, *more):
+        """Run the first command that a refusal suggests and that starts like this."""
+        line = next(text for text in refusal.text.splitlines() if text.strip().startswith(start))
+        return self.run("sh", "-c", " ".join([line, *map(str, more)]))
+
     def check(self, message):
         self.git("add", "--all")
         return self.gate("check", "-m", message)

@@ -28,6 +28,12 @@ GOOD_POLICY = "project: p\nprotect: [/a]\nroles:\n  one:\n  two: []\n"
         ("Subject\nRFC-0007\n\nCo-authored-by: tester <tester@example.com>", [7]),
         ("Squashed:\n\n    RFC: #7, 8 and RFC 9\n* RFC: 7", [7, 8, 9]),
         ("RFC:\xa07 (see line 12)", [7]),
+        ("Subject\n\nRFC #7", [7]),
+        ("Subject\n\nRFC: rfcs/0007-x-2.md, `rfcs/0008-y.md`", [7, 8]),
+        ("Subject\n\n**RFC:** https://example.com/app/blob/main/rfcs/0007-x.md", [7]),
+        ("Batch the wakes (RFC 7)\n\nImplements RFC-0008.\nRefs: RFC 9", [7, 8, 9]),
+        ("[RFC-7] Batch\n\nRFC 8: the 2nd part", [7, 8]),
+        ('Revert "Batch (RFC 7)"\n\n# Batch (RFC 8)\nSee RFC 9110 for more', []),
         ("# RFC: 7\nAs RFC: 8 says\nRFC 9110 is about HTTP\nRFC:\n3", []),
     ],
 )

@@ -231,7 +231,8 @@ def test_the_life_of_a_hotfix(hooked):
     hooked.edit()
     assert_refused(hooked.hooked_commit(CITED), "Overdue debt", f"--retro {first[:12]}")
     assert_refused(hooked.gate("audit"), "Overdue", "nothing wakes")
-    assert_passed(hooked.hooked_commit("Fix more\n\nHotfix: still down"))
+    assert_refused(hooked.hooked_commit("Fix more\n\nHotfix: still down"), "rfcgate hotfix")
+    assert_passed(hooked.hotfix("still down"), "signed by founder")
 
     hooked.approved("--retro", first, "--retro", "HEAD")
     assert_passed(hooked.hooked_commit("Account for the outage"))

@@ -49,7 +49,7 @@ def test_a_first_push_judges_each_commit_in_its_own_time(repo, server):
 
 
 def test_a_forced_push_cannot_erase_the_record(repo, server):
-    repo.change("Hotfix: outage")
+    repo.change("Fix\n\nHotfix: outage")
     repo.change("Unrelated", "README.md")
     assert_passed(repo.push(), "Deadline")
     assert_passed(repo.push("+HEAD~:main"))

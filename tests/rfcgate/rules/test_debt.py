@@ -79,6 +79,8 @@ def test_a_hotfix_that_needs_no_override_is_no_debt(repo):
 def test_a_hotfix_that_only_passes_the_block_is_logged_too(repo):
     repo.change(HOTFIX, ago=2 * DAY)
     repo.change("RFC: 1\nHotfix: in a hurry")
+    assert_refused(repo.gate("verify", "HEAD~..HEAD"), "Overdue debt", "rfcgate hotfix --amend")
+    assert_passed(repo.hotfix("--amend"))
     assert_passed(repo.gate("verify", "HEAD~..HEAD"))
     assert [debt.why for debt in list_debt(repo.path)] == ["nothing wakes", "in a hurry"]
 
