@@ -30,6 +30,9 @@ OLD_MAIL = """
         seat, host, origin, token_hash, capped, nudgeable, running, ended_at, input_tokens)
     SELECT 'seat' || n % {seats}, 'old', 'boot', '', true, false, false, now(), n % 5000
     FROM generate_series(1, {messages} / 4) AS n;
+    INSERT INTO wakebus.seat_usage
+    SELECT seat, 'model', count(*), sum(input_tokens), 0, 1.5, true
+    FROM wakebus.session GROUP BY seat;
     INSERT INTO wakebus.canary_run (canary, status, latency_ms)
     SELECT 'claim', 'ok', 5 FROM generate_series(1, {messages} / 50);
     RESET session_replication_role"""

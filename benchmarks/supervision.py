@@ -26,7 +26,7 @@ CROWD = f"""
     SET search_path = wakebus;
     INSERT INTO seat (name, host) SELECT 'seat' || n, 'alpha' FROM generate_series(1, {SEATS}) n;
     INSERT INTO session (seat, host, origin, token_hash, capped, nudgeable, running)
-    SELECT 'seat' || n, 'alpha', 'boot', '', false, false, false
+    SELECT 'seat' || n, 'alpha', 'boot', '', false, false, true
     FROM generate_series(10, {SEATS}, 10) n;
     SET session_replication_role = replica;
     INSERT INTO agent_org_handoff (sender, recipient, kind, body, seen, unread, outcome)

@@ -72,14 +72,17 @@ LANGUAGE sql /* caller: supervisor, full scans */ AS $$
         UNION ALL
         SELECT 'unread', host, name, 'cw show ' || u.id FROM watched JOIN unread u ON recipient = name
         WHERE NOT human AND (seat).wakeable AND NOT parked AND NOT at_limit
-            AND greatest(u.since, awake_since, (session).started_at, deferred_until(seat)) < now - p_unread
+            -- CASE keeps the costly test for the few seats that are late.
+            AND CASE WHEN greatest(u.since, awake_since, (session).started_at) < now - p_unread
+                THEN coalesce(deferred_until(seat) < now - p_unread, true) END
         UNION ALL
         SELECT 'inactive', host, name, 'cw show ' || min(m.id)
         FROM watched w JOIN agent_org_handoff m ON m.recipient = w.name
         WHERE NOT human AND (w.session).id IS NOT NULL
-            AND greatest((w.session).active_at, awake_since) < now - p_inactive
             AND m.is_open AND NOT (m.unread OR m.held OR m.set_aside)
-            AND coalesce(deferred_until(w.seat) < now - p_inactive, true) AND NOT has_reason_to_wait(m)
+            AND CASE WHEN greatest((w.session).active_at, awake_since) < now - p_inactive
+                THEN coalesce(deferred_until(w.seat) < now - p_inactive, true)
+                    AND NOT has_reason_to_wait(m) END
         GROUP BY host, name
     )
     SELECT kind, host, count(*), (array_agg(seat ORDER BY seat))[:20],
