@@ -3,6 +3,7 @@
 import os
 import signal
 
+import psutil
 import pytest
 
 from tests.harness.team import BIN, PATIENCE, eventually
@@ -22,7 +23,10 @@ def test_an_interrupted_drain_leaves_the_bus_working(team):
         assert "Waiting for ann" in down.stdout.readline()
         sent = team.bus.handoff("bob", "please")
         team.reply(sent.id, "ack")
-        os.killpg(down.pid, how)
+        if how == signal.SIGTERM:  # as at a logout, where every process gets it
+            psutil.Process(down.pid).children()[0].terminate()
+        else:
+            os.killpg(down.pid, how)
         if how != signal.SIGKILL:
             assert (down.wait(PATIENCE), down.stdout.read()) == (
                 130,

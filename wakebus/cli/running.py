@@ -65,6 +65,6 @@ def down(drain: bool, as_worker: bool) -> None:
         uninterrupted.tell_command,
         drain=drain,
         announce_stop=announce_stop,
-        was_interrupted=uninterrupted.was_interrupted,
+        was_interrupted=uninterrupted.watch_for_interruption(),
     )
     sys.exit(0 if is_down else _INTERRUPTED)

@@ -13,12 +13,14 @@ from contextlib import suppress
 
 from wakebus.base.processes import is_readable
 
+_INTERRUPTIONS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def run_worker(argv: list[str], say: Callable[[str], object]) -> int:
     """Passes on what the worker prints, and returns its exit status."""
     reader, writer = os.pipe()
     with os.fdopen(writer, "wb", buffering=0) as still_here:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in _INTERRUPTIONS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as it is under nohup
                 signal.signal(number, lambda *_: still_here.close())
         with subprocess.Popen(
@@ -37,9 +39,12 @@ def run_worker(argv: list[str], say: Callable[[str], object]) -> int:
     return abs(worker.returncode)
 
 
-def was_interrupted() -> bool:
-    """For the worker."""
-    return is_readable(0, 0)
+def watch_for_interruption() -> Callable[[], bool]:
+    """For the worker. A signal to the worker itself counts as an interruption too."""
+    received: list[int] = []
+    for number in _INTERRUPTIONS:
+        signal.signal(number, lambda number, _: received.append(number))
+    return lambda: bool(received) or is_readable(0, 0)
 
 
 def tell_command(line: str) -> None:
