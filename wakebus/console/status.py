@@ -93,9 +93,9 @@ class Status(Struct):
     def read_bus(self, bus: Bus, most_requests: int | None) -> None:
         ask = bus.caller.call
         self.budgets, self.usage = bus.spending.budgets(), bus.spending.by_seat()
-        seats = _with_usage(ask("report_seats"), self.usage)
-        hosts = [HostStatus(*row) for row in ask("report_hosts")]
-        requests = ask("report_requests", most_requests)
+        seats = _with_usage(ask("list_seats"), self.usage)
+        hosts = [HostStatus(*row) for row in ask("list_hosts")]
+        requests = ask("list_open_requests", most_requests)
         self.queues, self.seats, self.hosts = bus.queues(), seats, hosts
         self.requests = [MailLine.from_json(row[3]) for row in requests]
         if requests:

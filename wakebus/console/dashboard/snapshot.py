@@ -51,9 +51,9 @@ def _read(location: Location) -> Snapshot:
     try:
         with Bus.connect(location.url) as bus:
             connection = bus.caller.connection
-            for row in call(connection, "report_canaries", [CANARY_RUNS]):
+            for row in call(connection, "list_canary_runs", [CANARY_RUNS]):
                 runs.setdefault(row[:2], []).append(CanaryRun(*row[2:]))
-            wakes = [Wake(*row) for row in call(connection, "report_wakes", [WAKES])]
+            wakes = [Wake(*row) for row in call(connection, "list_wake_latencies", [WAKES])]
             mail = history.search(bus.caller, limit=RECENT_MAIL)
             status.read_bus(bus, ROWS)
             status.read_canaries(bus)

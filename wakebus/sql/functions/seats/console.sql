@@ -1,4 +1,4 @@
--- What `cw status` and the status page report. Nothing here changes a row or marks mail read.
+-- What `cw status` and the dashboard show. Nothing here changes a row or marks mail read.
 
 -- What a seat is busy with or waits for, where its state has no other reason.
 CREATE FUNCTION occupation(p_seat text, p_state text) RETURNS text LANGUAGE plpgsql AS $$
@@ -36,7 +36,7 @@ BEGIN
         || CASE WHEN cardinality(items) > 3 THEN ' and more' ELSE '' END END;
 END $$;
 
-CREATE FUNCTION report_seats(p_credential text) RETURNS TABLE (
+CREATE FUNCTION list_seats(p_credential text) RETURNS TABLE (
     name text, human boolean, role text, state text, reason text, host text, pid integer,
     engine text, silent_for double precision
 ) LANGUAGE plpgsql /* caller: anyone */ AS $$
@@ -49,7 +49,7 @@ BEGIN
     FROM seat_states() s ORDER BY s.name;
 END $$;
 
-CREATE FUNCTION report_hosts(p_credential text)
+CREATE FUNCTION list_hosts(p_credential text)
 RETURNS TABLE (name text, state text, pid integer, started_at timestamptz, heartbeat_at timestamptz)
 LANGUAGE plpgsql /* caller: anyone */ AS $$
 BEGIN
@@ -59,7 +59,7 @@ BEGIN
 END $$;
 
 -- The totals, on each of the first rows: held requests, then the oldest.
-CREATE FUNCTION report_requests(p_credential text, p_limit integer)
+CREATE FUNCTION list_open_requests(p_credential text, p_limit integer)
 RETURNS TABLE (total bigint, total_held bigint, oldest_age double precision, line json)
 LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
@@ -77,7 +77,7 @@ BEGIN
 END $$;
 
 -- The newest runs of each canary, oldest first.
-CREATE FUNCTION report_canaries(p_runs integer) RETURNS TABLE (
+CREATE FUNCTION list_canary_runs(p_runs integer) RETURNS TABLE (
     canary text, host text, age double precision, status text, stage text,
     latency_ms double precision
 ) LANGUAGE sql /* caller: owner, full scans */ AS $$
@@ -88,7 +88,7 @@ CREATE FUNCTION report_canaries(p_runs integer) RETURNS TABLE (
 $$;
 
 -- How long the newest requests to agents waited for their first wake, oldest first.
-CREATE FUNCTION report_wakes(p_limit integer)
+CREATE FUNCTION list_wake_latencies(p_limit integer)
 RETURNS TABLE (mail bigint, seat text, how text, age double precision, latency_ms double precision)
 LANGUAGE sql /* caller: owner */ AS $$
     SELECT * FROM (
@@ -105,7 +105,7 @@ LANGUAGE sql /* caller: owner */ AS $$
     ORDER BY id
 $$;
 
--- show_mail without the receipt, for the status page.
+-- show_mail without the receipt, for the dashboard.
 CREATE FUNCTION peek_mail(p_credential text, p_id bigint) RETURNS SETOF shown_mail
 LANGUAGE plpgsql /* caller: owner */ AS $$
 BEGIN
