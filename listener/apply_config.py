@@ -1,9 +1,13 @@
 """Applies the host's file to the database, and says what changed."""
 
 import json
+from collections import Counter
 from dataclasses import fields
 from datetime import timedelta
+from functools import cache
+from pathlib import Path
 
+from wakebus.client.checkouts.git import find_checkout
 from wakebus.config.settings import Config, Seat
 from wakebus.listener.connections import Connections
 
@@ -12,7 +16,7 @@ def _interval(duration: timedelta) -> str:
     return f"{duration.total_seconds():f} seconds"
 
 
-def _row(name: str, seat: Seat, config: Config) -> dict[str, object]:
+def _row(name: str, seat: Seat, config: Config, checkout: str | None = None) -> dict[str, object]:
     limits = sorted(config.wake_limit if seat.wake_limit is None else seat.wake_limit)
     send_limit = seat.send_limit or config.send_limit
     return {
@@ -31,7 +35,21 @@ def _row(name: str, seat: Seat, config: Config) -> dict[str, object]:
         "most_messages": send_limit.messages,
         "most_bytes": send_limit.bytes,
         "watch": seat.watch,
+        "checkout": checkout,
     }
+
+
+def _shared_checkouts(config: Config, usual_folder: Path) -> dict[str, str]:
+    """For each seat that is to take turns with another, the checkout that they share."""
+    find = cache(find_checkout)
+    tops = {
+        name: str(checkout.top)
+        for name, seat in config.seats.items()
+        if seat.engine and seat.takes_turns and not seat.worktree
+        if (checkout := find(seat.dir or usual_folder))
+    }
+    seats_in = Counter(tops.values())
+    return {name: top for name, top in tops.items() if seats_in[top] > 1}
 
 
 def _budgets(config: Config) -> list[dict[str, str]]:
@@ -77,13 +95,16 @@ def _differing(old: Config | Seat, new: Config | Seat) -> list[str]:
     return [name for name in names if getattr(old, name) != getattr(new, name)]
 
 
-def declare(database: Connections, host: str, old: Config | None, new: Config) -> list[str]:
-    """The changes name settings and never values, which may be secret."""
+def declare(
+    database: Connections, host: str, old: Config | None, new: Config, folder: Path = Path("/")
+) -> list[str]:
+    """`folder` holds the file. The changes name settings and never values, which may be secret."""
+    checkouts = _shared_checkouts(new, folder)
     # Each seat sends only where it differs from the usual, which keeps a large team small.
     usual = _row("", Seat(command=("any",)), new)
+    whole = (_row(name, seat, new, checkouts.get(name)) for name, seat in new.seats.items())
     rows = ",".join(
-        json.dumps({key: it for key, it in _row(name, seat, new).items() if it != usual[key]})
-        for name, seat in new.seats.items()
+        json.dumps({key: it for key, it in row.items() if it != usual[key]}) for row in whole
     )
     declared = new.max_sessions, new.sleeps, f"[{rows}]", json.dumps(usual)
     with database.connection.transaction():

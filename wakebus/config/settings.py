@@ -62,6 +62,10 @@ class Seat:
     notify: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     dir: Path | None = None
+    worktree: bool = False
+    base: str | None = None
+    setup: tuple[str, ...] = ()
+    takes_turns: bool = True
     env: dict[str, str] = field(default_factory=dict)
     role: str = ""
     nudge: tuple[str, ...] = ()
@@ -95,11 +99,17 @@ class Seat:
                 raise ValueError(f"{setting} is for a seat with `{kind}`. Take it out")
         if self.human and self.wake_limit is not None:
             raise ValueError("wake_limit is for agents: no page to a person waits. Take it out")
-        for setting in ("budget", "send_limit"):
+        for setting in ("budget", "send_limit", "worktree"):
             if self.human and getattr(self, setting):
                 raise ValueError(f"{setting} is for agents. Take it out")
-        if not (self.approvals or self.engine):
-            raise ValueError("approvals is for a seat with `engine`. Take it out")
+        for setting in ("approvals", "takes_turns"):
+            if not (getattr(self, setting) or self.engine):
+                raise ValueError(f"{setting} is for a seat with `engine`. Take it out")
+        for setting in ("base", "setup"):
+            if getattr(self, setting) and not self.worktree:
+                raise ValueError(f"{setting} is for a seat with `worktree: true`")
+        if self.base and re.search(r"^-|[\s~^:?*\[\\]|\.\.|@\{", self.base):
+            raise ValueError(f"base: {self.base[:80]!r} is not a branch's name")
         if self.budget and self.engine == "zulu":
             raise ValueError(
                 "budget: zulu reports no usage, so limit it with max_turn or wake_limit"
@@ -167,5 +177,7 @@ class Config:
                 raise ValueError(
                     f"seats: {name} and {spellings[name.lower()]} differ only in case. Rename one"
                 )
+            if seat.worktree and (".." in name or name.endswith((".", ".lock"))):
+                raise ValueError(f"seats: git allows no branch wakebus/{name}. Choose another name")
             if name == "operator" and not seat.human:
                 raise ValueError("seats: operator is the built-in human. Give it `human: true`")

@@ -155,7 +155,7 @@ END $$;
 
 CREATE FUNCTION reply(
     p_credential text, p_id bigint, p_body text,
-    p_progress boolean DEFAULT false, p_wake_in interval DEFAULT NULL
+    p_progress boolean DEFAULT false, p_wake_in interval DEFAULT NULL, p_work jsonb DEFAULT NULL
 ) RETURNS receipt LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     who identity := identify_and_lock(p_credential);
@@ -192,7 +192,11 @@ BEGIN
         sent.kind := 'progress';
     ELSE
         sent.kind := 'answer';
-        sent.id := close_request(m, 'answered', who.seat, p_body, who.session);
+        IF p_work IS NULL THEN
+            sent.id := close_request(m, 'answered', who.seat, p_body, who.session);
+        ELSE
+            sent.id := answer_with_work(m, who, p_body, p_work);
+        END IF;
         IF m.produces IS NOT NULL AND who.seat = ANY (promisers(m.produces)) THEN
             sent.note := format('You have yet to write the key %s.', m.produces);
         END IF;

@@ -35,9 +35,13 @@ BEGIN
             nudge_again = wanted.nudge_again, limit_counts = wanted.limit_counts,
             limit_windows = wanted.limit_windows, max_depth = wanted.max_depth,
             most_messages = wanted.most_messages, most_bytes = wanted.most_bytes, retired = false,
+            checkout = wanted.checkout,
             conversation = CASE WHEN engine IS NOT DISTINCT FROM wanted.engine AND host = p_host
                                 THEN conversation END
         WHERE name = wanted.name;
+        IF known.awaits_checkout_since IS NOT NULL AND known.checkout IS DISTINCT FROM wanted.checkout THEN
+            PERFORM await_checkout(wanted.name, false);
+        END IF;
         IF known.retry_at IS NOT NULL THEN
             PERFORM skip_backoff(wanted.name);
         END IF;
@@ -88,5 +92,10 @@ BEGIN
         EXECUTE format('UPDATE %s SET %2$I = $1 WHERE %2$I = $2', place.relation, place.attname)
         USING p_new, p_old;
     END LOOP;
+    -- wakebus/sessions/renaming.py moves these.
+    UPDATE answer_commit SET branch = 'wakebus/' || p_new
+    WHERE seat = p_new AND branch = 'wakebus/' || p_old;
+    UPDATE session SET log = regexp_replace(log, '[^/]+(/[^/]+)$', p_new || '\1')
+    WHERE seat = p_new AND host = p_host;
     RETURN true;
 END $$;

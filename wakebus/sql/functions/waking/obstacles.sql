@@ -36,6 +36,7 @@ BEGIN
             ELSE ('retry', 'it is about to be tried again: ' || s.trouble, s.retry_at)::obstacle END
         WHEN s.human THEN NULL
         WHEN is_budgeted(s) AND budget_obstacle(s.name) IS NOT NULL THEN budget_obstacle(s.name)
+        WHEN s.checkout IS NOT NULL AND wake_limit(s) IS NULL THEN checkout_obstacle(s)
         ELSE wake_limit(s) END;
 END $$;
 

@@ -67,8 +67,7 @@ END $$;
 
 CREATE FUNCTION where_is_log(p_seat text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce((
-        SELECT 'The log is ' || log || ' on ' || host || '.' FROM session
-        WHERE seat = p_seat ORDER BY id DESC LIMIT 1), '')
+        SELECT where_is_log(s) FROM session s WHERE seat = p_seat ORDER BY id DESC LIMIT 1), '')
 $$;
 
 -- What the recipient last said while it had the request, as the end of a failure notice. A model
@@ -180,6 +179,10 @@ BEGIN
                 WHEN 'stopped' THEN 'was stopped by an operator'
                 WHEN 'retired' THEN 'was retired' ELSE how END);
         END IF;
+    END IF;
+    IF s.checkout IS NOT NULL AND s.host <> ended.host THEN  -- it has moved away
+        PERFORM ring('mail', host, name) FROM seat
+        WHERE (host, checkout) = (ended.host, s.checkout) AND awaits_checkout_since IS NOT NULL;
     END IF;
     -- What a clean exit leaves unanswered or unwritten is for follow_up_on_sleeper.
     PERFORM ring('mail', s.host, s.name);

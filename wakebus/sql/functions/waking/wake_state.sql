@@ -4,6 +4,8 @@
 --   seat.news          mail has come that no wake has named
 --   seat.wakes         how often it has been woken, which numbers the rows of `wake`
 --   seat.queued_at     it waits for a place under the session cap
+--   seat.awaits_checkout_since
+--                      it waits for its turn in a checkout that it shares
 --   seat.tries, retry_at, trouble, at_usage_limit
 --                      its last sessions got nothing done, and it is not booted until retry_at
 --   session.unheeded   wakes since the session last read mail. Above 0, a wake is outstanding
@@ -95,6 +97,11 @@ END $$;
 
 CREATE FUNCTION leave_queue(p_seats text[]) RETURNS void LANGUAGE sql AS $$
     UPDATE seat SET queued_at = NULL WHERE name = ANY (p_seats)
+$$;
+
+CREATE FUNCTION await_checkout(p_seat text, p_waits boolean) RETURNS void LANGUAGE sql AS $$
+    UPDATE seat SET awaits_checkout_since = CASE WHEN p_waits THEN clock_timestamp() END
+    WHERE name = p_seat AND p_waits <> (awaits_checkout_since IS NOT NULL)
 $$;
 
 -- The seat has read mail. p_heeded says that some of it was not quiet, which answers the wake.

@@ -115,7 +115,8 @@ END $$;
 CREATE FUNCTION attend(s seat, h host, p_has_room boolean) RETURNS action LANGUAGE plpgsql AS $$
 DECLARE
     live session := live_session(s.name);
-    reason text := (obstacle_to(s, live.id IS NOT NULL, h.down)).reason;
+    o obstacle := obstacle_to(s, live.id IS NOT NULL, h.down);
+    reason text := o.reason;
     crowded boolean := reason IS NULL AND live.id IS NULL AND NOT (p_has_room OR s.human OR s.hidden);
     had_news boolean := s.news;
     v_text text;
@@ -144,6 +145,9 @@ BEGIN
         AND (s.news <> had_news OR crowded <> (s.queued_at IS NOT NULL))
     THEN
         PERFORM defer_wake(s.name, s.news, crowded);
+    END IF;
+    IF s.checkout IS NOT NULL THEN
+        PERFORM pass_checkout_on(s, o.cause IS NOT DISTINCT FROM 'checkout');
     END IF;
     RETURN act;
 END $$;
