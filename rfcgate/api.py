@@ -4,13 +4,29 @@ import os
 import time
 from datetime import datetime
 
+from rfcgate.authoring import status
+from rfcgate.authoring.status import RfcStatus
+from rfcgate.documents import patterns
 from rfcgate.enforce.doctor import Finding, examine
 from rfcgate.errors import GateError
+from rfcgate.git.branches import list_branches
 from rfcgate.git.repository import Repository
 from rfcgate.rules.debt import Debt, DebtState
 from rfcgate.rules.gate import Gate
+from rfcgate.rules.ledger_cache import cached_ledger
 
-__all__ = ["Debt", "DebtState", "Finding", "GateError", "diagnose", "list_debt"]
+__all__ = [
+    "Debt",
+    "DebtState",
+    "Finding",
+    "GateError",
+    "RfcStatus",
+    "default_branches",
+    "diagnose",
+    "list_debt",
+    "list_rfcs",
+    "unmatched_patterns",
+]
 
 
 def list_debt(
@@ -33,3 +49,23 @@ def diagnose(path: str | os.PathLike[str] = ".") -> list[Finding]:
     """
     with Repository(path) as repository:
         return examine(Gate(repository, time.time()))
+
+
+def list_rfcs(path: str | os.PathLike[str] = ".") -> list[RfcStatus]:
+    """The RFCs of `rfcgate status`: in the working tree, and on local and fetched branches."""
+    with Repository(path) as repository:
+        return status.list_rfcs(Gate(repository, time.time()))
+
+
+def default_branches(path: str | os.PathLike[str] = ".") -> dict[str, str]:
+    """The tip of each local and fetched copy of the default branch, by name, as `origin/main`."""
+    with Repository(path) as repository:
+        return {str(b): b.commit for b in list_branches(repository) if b.is_default}
+
+
+def unmatched_patterns(path: str | os.PathLike[str] = ".", revision: str = "HEAD") -> list[str]:
+    """The patterns of the policy in force at `revision` that protect no file there."""
+    with Repository(path) as repository:
+        tip = repository.tip(revision)
+        policy = cached_ledger(Gate(repository, time.time()), tip).policy
+        return patterns.unmatched(policy.protect, repository.files(tip)) if policy else []

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rfcgate.cli import authoring, enforcing, hotfix, reporting
+from rfcgate.cli import authoring, deciding, enforcing, hotfix, reporting
 from rfcgate.cli.terminal import example, say
 from rfcgate.errors import GateError
 
@@ -52,6 +52,6 @@ def main() -> None:
     """
 
 
-for _module in (authoring, enforcing, hotfix, reporting):
+for _module in (authoring, deciding, enforcing, hotfix, reporting):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -26,7 +26,7 @@ _revision_argument = click.argument("revision", default="HEAD")
 @click.command(epilog=example("rfcgate status"))
 @json_option
 def status(as_json: bool) -> None:
-    """Show each RFC's state, and whose signature is missing."""
+    """Show who is enrolled, and the state of each RFC on any branch."""
     from rfcgate.authoring.status import read_status
     from rfcgate.documents import layout
 
@@ -36,6 +36,10 @@ def status(as_json: bool) -> None:
         return
     say([f"{found.project}: {'armed' if found.armed else 'not armed'}, {found.policy}"])
     say([f"Protects {', '.join(found.protect) or 'only itself'}"])
+    for role in found.roles:
+        keys = [f"{key.name} {key.fingerprint}" for key in found.enrolled if key.role == role]
+        say(f"  {role:<15} {key}" for key in keys or ["nobody is enrolled"])
+    say(f"Note: {warning}" for warning in found.warnings)
     if other := found.proposed_policy or found.policy_error:
         say([f"{layout.POLICY} is not the policy in force: {other}"])
     say([""] if found.rfcs else ["", 'No RFCs yet. Start one: rfcgate new "Title" --scope PATTERN'])
@@ -113,14 +117,19 @@ def _describe_rfc(rfc: "RfcStatus") -> Iterator[str]:
     from rfcgate.rules.debt import format_time
 
     yield f"{rfc.number:04}  {rfc.state:<9} {rfc.title or rfc.error}"
-    if rfc.expires and rfc.state in ("draft", "pending", "approved"):
+    if rfc.expires and rfc.state in ("draft", "pending", "declined", "approved"):
         missing = [role + " (its signature is void)" * (role in rfc.void) for role in rfc.missing]
         rows = {
+            "branch": rfc.branch,
+            "seat": rfc.seat,
             "scope": ", ".join(rfc.scope),
             "settles": ", ".join(commit[:12] for commit in rfc.retro),
             "expires": format_time(rfc.expires),
             "signed": ", ".join(f"{role} ({name})" for role, name in rfc.signed.items()),
+            "declined": "; ".join(rfc.declined.values()),
             "missing": ", ".join(missing),
+            "warning": " ".join(rfc.warnings),
+            "next": f"rfcgate approve {rfc.number} --push" if rfc.waiting and rfc.branch else "",
         }
         yield from (f"      {label:<9} {value}" for label, value in rows.items() if value)
 

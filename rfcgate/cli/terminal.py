@@ -1,8 +1,9 @@
 """What the subcommands share: opening the repository, and printing safely."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -26,6 +27,22 @@ trust_root_option = click.option(
     metavar="DIGEST",
     help="Accept this policy without an RFC, after a role has lost its last key.",
 )
+
+
+class RfcName(NamedTuple):
+    number: int
+    file_name: str | None
+    """If it was given as a path, which tells apart two RFCs with one number."""
+
+
+def _rfc_name(text: str) -> RfcName:
+    match = re.fullmatch(r"(?:.*/)?((?:rfc[- ]?)?#?([0-9]{1,9})(?:[\W_].*)?)", text.strip(), re.I)
+    if not match:
+        raise ValueError(f"{text!r} is not an RFC's number, such as 7 or RFC-0007.")
+    return RfcName(int(match[2]), match[1] if match[1].endswith(".md") else None)
+
+
+rfc_argument = click.argument("rfc", type=_rfc_name, metavar="NUMBER")
 
 
 def example(*lines: str) -> str:

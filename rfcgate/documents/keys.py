@@ -1,5 +1,6 @@
 """Finds and makes the keys that people approve with."""
 
+import itertools
 import re
 import subprocess
 from pathlib import Path
@@ -28,13 +29,16 @@ def read_public_key(file: Path) -> str:
     return public_key(str(file), text)
 
 
-def dedicated_key(name: str) -> Path:
-    """This person's key for approvals alone, made now if there is none.
+def dedicated_key(name: str, *, fresh: bool) -> Path:
+    """This person's key for approvals alone, made now if there is none or `fresh` is set.
 
     A coding agent usually holds its owner's ssh-agent and can read the owner's files. Only a
     passphrase that it never sees keeps it from signing.
     """
     file = Path.home() / ".ssh" / (_PREFIX + re.sub(r"[^\w.-]", "_", name))
+    if fresh:  # The old key stays, since it must approve its own replacement.
+        numbered = (file.with_name(f"{file.name}_{n}") for n in itertools.count(2))
+        file = next(free for free in itertools.chain([file], numbered) if not free.exists())
     if file.exists():
         if not _has_passphrase(file):
             raise GateError(f"{file} has no passphrase. Run: ssh-keygen -p -f {file}")
@@ -50,6 +54,12 @@ def dedicated_key(name: str) -> Path:
             "Run this in a terminal and choose one, or enrol a key that you have with --key."
         )
     return file
+
+
+def signs_without_asking(file: Path) -> bool:
+    """Whether the private key is on this machine with no passphrase. Hardware keys need a touch."""
+    private = file.with_suffix("") if file.suffix == ".pub" else file
+    return not read_public_key(file).startswith("sk-") and not _has_passphrase(private)
 
 
 class OwnKey(NamedTuple):

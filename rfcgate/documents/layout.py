@@ -6,17 +6,28 @@ FOLDER = "rfcs"
 POLICY = "rfcs/policy.yaml"
 SIGNATURES = "rfcs/signatures"
 CLOSED = "rfcs/closed"
+PROPOSED = "rfcs/proposed"
 TEMPLATE = "rfcs/template.md"
 HOOK_CONFIG = ".pre-commit-config.yaml"
 
 _WORKFLOW = re.compile(r"\.github/workflows/rfcgate[^/]*\.ya?ml")
 _DOCUMENT = re.compile(r"rfcs/(?i:rfc-?)?([0-9]{1,9})(?:[-_ ][^/]*)?\.md")
-_SIGNATURE = re.compile(r"rfcs/signatures/([0-9]{1,9})\.[^/]+\.sig")
+_SIGNATURE = re.compile(r"rfcs/signatures/([0-9]{1,9})\.[^/]+\.(?:sig|declined)")
+_PROPOSAL = re.compile(r"rfcs/proposed/([0-9]{1,9})\.yaml")
 _CLOSURE = re.compile(r"rfcs/closed/([0-9]{1,9})")
 
 
 def signature_path(number: int, role: str) -> str:
     return f"{SIGNATURES}/{number:04}.{role}.sig"
+
+
+def decline_path(number: int, role: str) -> str:
+    return f"{SIGNATURES}/{number:04}.{role}.declined"
+
+
+def proposal_path(number: int) -> str:
+    """A copy of the policy that an RFC pins, which can be committed before it is approved."""
+    return f"{PROPOSED}/{number:04}.yaml"
 
 
 def closure_path(number: int) -> str:
@@ -37,10 +48,10 @@ def closure_number(path: str) -> int | None:
 
 
 def rfc_number_of(path: str) -> int | None:
-    """The RFC of which this path is the text, a signature or the closure."""
+    """The RFC of which this path is the text, a decision, the proposed policy or the closure."""
     if not path.startswith(FOLDER):
         return None
-    numbers = (_number(kind, path) for kind in (_DOCUMENT, _SIGNATURE, _CLOSURE))
+    numbers = (_number(kind, path) for kind in (_DOCUMENT, _SIGNATURE, _PROPOSAL, _CLOSURE))
     return next((number for number in numbers if number is not None), None)
 
 

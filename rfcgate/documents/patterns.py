@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pathspec import GitIgnoreSpec
 
@@ -18,7 +18,7 @@ def matches(patterns: Sequence[str], path: str) -> bool:
 
 
 def validate(where: str, patterns: Sequence[str]) -> None:
-    """Refuse a pattern that would silently match nothing."""
+    """Refuse what no release has accepted. `mistakes` has the stricter rules for new files."""
     for pattern in patterns:
         if pattern.startswith(("./", "../", "#")) or not pattern.strip():
             raise BadInput(
@@ -31,10 +31,17 @@ def validate(where: str, patterns: Sequence[str]) -> None:
             raise BadInput(f"{where}: {pattern!r} is not a .gitignore pattern.") from None
 
 
+def unmatched(patterns: Sequence[str], files: Iterable[str]) -> list[str]:
+    """The patterns that select none of these files, once the exclusions are applied."""
+    selected = [file for file in files if matches(patterns, file)]
+    including = [pattern for pattern in patterns if not pattern.startswith("!")]
+    return [p for p in including if not any(matches([p], file) for file in selected)]
+
+
 def literal(path: str) -> str:
     """The pattern that matches just this path."""
-    escaped = re.sub(r"([\\*?\[])", r"\\\1", path)
-    return "/" + re.sub(r"\n|\s\Z", "?", escaped)
+    escaped = re.sub(r"([\\*?\[,;{]|(?<= )[-!])", r"\\\1", path)
+    return "/" + re.sub(r"\n|\s(?=/|\Z)|(?<=/)\s", "?", escaped)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -31,6 +31,9 @@ class _Fields(msgspec.Struct):
     retro_changes: str | list[str] = []
 
 
+FIELD_NAMES = ("format", "seat", *_Fields.__struct_fields__)
+
+
 class Rfc(msgspec.Struct, frozen=True):
     number: int
     path: str
@@ -48,11 +51,7 @@ def parse_rfc(path: str, data: bytes) -> Rfc:
     number = layout.document_number(path)
     assert number is not None
     text = yaml_text.decode(path, data)
-    match = _FRONT_MATTER.match(text)
-    if not match:
-        raise BadInput(f"{path}: it must start with front matter between two `---` lines.")
-    # The leading newlines stay, so that an error's line number is the file's.
-    fields = yaml_text.load_fields(path, "\n" * match[1].count("\n") + match[2], _Fields)
+    fields = yaml_text.load_fields(path, front_matter(path, text), _Fields)
     scope = yaml_text.as_list(fields.scope)
     patterns.validate(path, scope)
     retro = [commit.lower() for commit in yaml_text.as_list(fields.retro)]
@@ -65,6 +64,14 @@ def parse_rfc(path: str, data: bytes) -> Rfc:
     expires = parse_expiry(path, fields.expires)
     digest, changes = yaml_text.digest(text), yaml_text.as_list(fields.retro_changes)
     return Rfc(number, path, fields.title, scope, expires, retro, pin, digest, changes)
+
+
+def front_matter(path: str, text: str) -> str:
+    match = _FRONT_MATTER.match(text)
+    if not match:
+        raise BadInput(f"{path}: it must start with front matter between two `---` lines.")
+    # The leading newlines stay, so that an error's line number is the file's.
+    return "\n" * match[1].count("\n") + match[2]
 
 
 def parse_expiry(where: str, text: str) -> float:

@@ -50,6 +50,16 @@ class RfcStore:
         data = self.read(layout.POLICY)
         return None if data is None else parse_policy(data)
 
+    def numbered(self) -> dict[str, int]:
+        """The path and number of each RFC."""
+        numbers = {path: layout.document_number(path) for path in self.paths()}
+        return {path: number for path, number in numbers.items() if number is not None}
+
+    def files_of(self, number: int) -> list[str]:
+        """The signatures, declines and proposed policy that carry this number."""
+        paths = [*self.paths(layout.SIGNATURES), *self.paths(layout.PROPOSED)]
+        return [path for path in paths if layout.rfc_number_of(path) == number]
+
     def documents(self, number: int) -> list[str]:
         """Usually one path, but two branches may each have taken the number."""
         digits = str(number)
@@ -69,6 +79,18 @@ class RfcStore:
         signed = self._verified.signers[key]
         missing = [role for role in policy.roles if role not in signed]
         return Approval(rfc, signed, missing, [role for role in missing if role in found])
+
+    def declines(self, approval: Approval, policy: Policy) -> dict[str, str]:
+        """For each role that has declined this text of the RFC: who did, and why."""
+        rfc, reasons, signed = approval.rfc, {}, {}
+        for role in approval.missing:
+            if data := self.read(layout.decline_path(rfc.number, role)):
+                line, _, signature = data.partition(b"\n")
+                reasons[role] = line.decode("utf-8-sig", errors="replace").strip()
+                statement = signatures.decline_statement(policy.project, rfc, role, reasons[role])
+                signed[role] = (statement, signature)
+        signers = signatures.verify(policy, signed, self._repository.scratch) if signed else {}
+        return {role: f"{signer.name}: {reasons[role]}" for role, signer in signers.items()}
 
     def best_approval(self, number: int, policy: Policy, *, retro: bool = False) -> Approval | None:
         """The RFC with this number. A draft that shares the number cannot hide an approved one."""

@@ -19,6 +19,11 @@ def statement(project: str, rfc: Rfc, role: str) -> bytes:
     return "\n".join((*lines, f"digest {rfc.digest}", "")).encode()
 
 
+def decline_statement(project: str, rfc: Rfc, role: str, reason: str) -> bytes:
+    terms = statement(project, rfc, role).partition(b"\n")[2]
+    return b"rfcgate decline 1\n" + terms + f"reason {reason}\n".encode(errors="replace")
+
+
 def hotfix_statement(project: str, change: str) -> bytes:
     """What one person signs to let a hotfix through."""
     return f"rfcgate hotfix 1\nproject {project}\nchange {change}\n".encode()

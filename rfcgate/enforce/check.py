@@ -41,10 +41,15 @@ def staged_proposal(gate: Gate, message: str) -> Proposal:
     parents = [head] if (head := repository.commit_id("HEAD")) else []
     parents += operations.merge_heads(repository)
     parents = history.mainline_first(parents, message.partition("\n")[0])
-    # Git tells its hooks the author date, which an amend or a cherry-pick carries over.
-    told = re.match(r"@([0-9]+) ", os.environ.get("GIT_AUTHOR_DATE", ""))
-    authored = int(told[1]) if told else gate.now
-    return Proposal(repository.run("write-tree"), parents, message, authored)
+    return Proposal(repository.run("write-tree"), parents, message, _author_date(gate))
+
+
+def _author_date(gate: Gate) -> float:
+    """An amend or a copy keeps its original's date. Only `git commit` tells its hooks the date."""
+    if told := re.match(r"@([0-9]+) ", os.environ.get("GIT_AUTHOR_DATE", "")):
+        return int(told[1])
+    original = operations.commit_being_copied(gate.repository)
+    return history.node_of(gate.repository, original).authored if original else gate.now
 
 
 def check_proposal(gate: Gate, proposal: Proposal) -> Verdict:

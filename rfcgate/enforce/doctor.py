@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from rfcgate.documents import layout, patterns
+from rfcgate.documents import layout, mistakes
+from rfcgate.documents.policy import Policy
 from rfcgate.enforce.probe import hook_fault
 from rfcgate.errors import BadInput
+from rfcgate.rules import gaps
 from rfcgate.rules.checkout import head_ledger, working_policy
 from rfcgate.rules.debt import format_time
 from rfcgate.rules.gate import Gate
@@ -57,7 +59,8 @@ def _policy(gate: Gate, ledger: Ledger) -> Iterator[Finding]:
         detail = f"{layout.POLICY} is not the policy in force; pin it, or restore it ({history})"
         yield Finding("policy", False, detail, 'rfcgate new "Change the policy" --policy')
     else:
-        yield Finding("policy", True, _describe_protection(gate, written.protect))
+        yield Finding("policy", True, f"protects {', '.join(written.protect) or 'only itself'}")
+    yield from _patterns(gate, written)
 
     empty = [role for role, signers in written.roles.items() if not signers]
     if ledger.armed:
@@ -70,15 +73,13 @@ def _policy(gate: Gate, ledger: Ledger) -> Iterator[Finding]:
         yield Finding("armed", False, "not armed until the policy is committed", mend)
 
 
-def _describe_protection(gate: Gate, protect: list[str]) -> str:
-    """Marks each pattern that matches no file: it is mistyped, or its files are yet to come."""
-    files = gate.repository.run("ls-files", "-z").split("\0")
-
-    def idle(pattern: str) -> bool:
-        return not any(patterns.matches([pattern.removeprefix("!")], file) for file in files)
-
-    described = (pattern + " (matches no file)" * idle(pattern) for pattern in protect)
-    return f"protects {', '.join(described) or 'only itself'}"
+def _patterns(gate: Gate, written: Policy) -> Iterator[Finding]:
+    faults = mistakes.in_policy(gate.store(None).read(layout.POLICY) or b"")
+    faults = faults or [*gaps.idle_patterns(written, gate.repository.files(None))]
+    if not written.protect:
+        faults.append("The policy protects no path.")
+    for fault in faults:
+        yield Finding("patterns", False, fault, f"$EDITOR {layout.POLICY}")
 
 
 def _hooks(gate: Gate) -> Finding:

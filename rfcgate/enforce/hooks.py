@@ -48,7 +48,7 @@ def run_plain_hook(gate: Gate, stage: str, argument: str | None) -> Verdict | No
     verdict = _judge(gate, proposal)
     if verdict.outcome != "refused":
         _note_pending(repository, proposal, judged=True)
-        return None if early else verdict
+        return verdict
     if _may_be_passing_amend(gate, proposal, verdict):
         _note_pending(repository, proposal, judged=False)
         return None
@@ -89,8 +89,7 @@ def _judge(gate: Gate, proposal: Proposal) -> Verdict:
 
 
 def _finished(repository: Repository, commit: str) -> Proposal:
-    graph = history.read_graph(repository, "--max-count=1", commit)
-    parents, authored, _ = graph[commit]
+    parents, authored, _ = history.node_of(repository, commit)
     tree = repository.run("rev-parse", f"{commit}^{{tree}}")
     return Proposal(tree, parents, history.message_of(repository, commit), authored)
 
@@ -115,7 +114,9 @@ def _may_be_passing_amend(gate: Gate, proposal: Proposal, refusal: Verdict) -> b
 def _note_pending(repository: Repository, proposal: Proposal, *, judged: bool) -> None:
     if head := repository.commit_id("HEAD"):
         note = f"{proposal.tree} {head} {head if judged else 'none'}\n"
-        (repository.git_dir / _PENDING).write_text(note)
+        # commit-msg does not start Python again for a message that has just passed.
+        passed = proposal.message if judged else ""
+        (repository.git_dir / _PENDING).write_text(note + passed, "utf-8")
 
 
 def _cite_as_the_fixed_commit_does(repository: Repository, file: Path) -> None:

@@ -40,8 +40,7 @@ def propose(
     message = f"{without_hotfix(message) or reason}\n\nHotfix: {reason}"
     proposal = staged_proposal(gate, message)._replace(tree=_tree(repository, selection))
     if selection.amend:
-        [replaced] = history.read_graph(repository, "--max-count=1", "HEAD").values()
-        proposal = proposal._replace(parents=replaced.parents)
+        proposal = proposal._replace(parents=history.node_of(repository, "HEAD").parents)
     verdict = check_proposal(gate, proposal)
     if verdict.change is None:
         raise GateError(

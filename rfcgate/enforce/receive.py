@@ -34,7 +34,7 @@ def verify_updates(gate: Gate, lines: Iterable[str]) -> Iterator[tuple[str, Veri
         if ref == default_ref or default_tip is None:
             yield branch, _update_target(gate, old, new)
         elif new:
-            kept = old and repository.run("merge-base", old, new, ok=(0, 1))
+            kept = old and repository.merge_base(old, new)
             yield branch, verify_branch(gate, default_tip, new, kept or None)
 
 

@@ -73,6 +73,11 @@ def read_graph(repository: Repository, *revisions: str) -> Graph:
     return graph
 
 
+def node_of(repository: Repository, commit: str) -> Node:
+    [node] = read_graph(repository, "--max-count=1", commit).values()
+    return node
+
+
 def message_of(repository: Repository, commit: str) -> str:
     return repository.run("log", "--max-count=1", "--format=%B", commit, "--")
 

@@ -152,6 +152,9 @@ class Repository:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", older, newer)[0] == 0
 
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.run("merge-base", one, other, ok=(0, 1)) or None
+
     @functools.cached_property
     def empty_tree(self) -> str:
         return self.run("hash-object", "-t", "tree", os.devnull)
@@ -178,14 +181,23 @@ class Repository:
         entry = rb"(?s)[0-7]+ ([^\0]+)\0.{%d}" % (len(header[0]) // 2)
         return os.fsdecode(b"/".join(re.findall(entry, self._contents(header[0])))).split("/")
 
+    def files(self, tree: str | None) -> list[str]:
+        """Every path of a tree, or of the index. A submodule ends in a slash, as in a `Change`."""
+        listing = ("ls-tree", "-r", "-z", tree) if tree else ("ls-files", "--stage", "-z")
+        entries = self.run(*listing).split("\0")[:-1]
+        return [e.partition("\t")[2] + "/" * e.startswith(_SUBMODULE_MODE) for e in entries]
+
     def diff(self, old: str, new: str) -> list[Change]:
         fields = self.run("diff-tree", *RAW_DIFF, old, new).split("\0")
         return list(map(parse_change, fields[0::2], fields[1::2]))
 
-    def former_names(self, old: str, new: str) -> dict[str, str]:
-        """For each file of `new` that git sees as renamed, its name in `old`."""
+    def former_names(self, old: str, new: str | None) -> dict[str, str]:
+        """For each file of `new`, or of the index, that git sees as renamed: its name in `old`."""
         options = ("-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
-        fields = self.run("diff-tree", *options, old, new).split("\0")
+        command = (
+            ("diff-tree", *options, old, new) if new else ("diff-index", "--cached", *options, old)
+        )
+        fields = self.run(*command).split("\0")
         return dict(zip(fields[2::3], fields[1::3], strict=True))
 
     def automatic_merge(self, parents: list[str]) -> str:

@@ -6,8 +6,10 @@ must be clearly declared, and past a limit it must be signed.
 
 from typing import NamedTuple
 
+from rfcgate.documents import layout
 from rfcgate.documents.message import REASON_PLACEHOLDER, parse_claims
 from rfcgate.git.history import Commit
+from rfcgate.rules import gaps
 from rfcgate.rules.debt import Debt, Override
 from rfcgate.rules.gate import Gate
 from rfcgate.rules.ledger import Ledger
@@ -42,6 +44,7 @@ class Landing:
     def add(self, commit: Commit, *, by_seat: bool = False) -> Verdict:
         ledger, now = self._ledgers[0], self._gate.now
         verdict = self._gate.enter(ledger, commit, now)
+        self._point_out_gaps(commit, verdict)
         written = min(*commit.dates, now)
         owed = [
             _Owed(other, ledger.debt(other, now), _past_deadline(ledger.debt(other, now), written))
@@ -71,6 +74,21 @@ class Landing:
             if self._gate.seat:
                 verdict.problems = [p for p in verdict.problems if not isinstance(p, HotfixProblem)]
         return [arrival.verdict for arrival in self._arrivals]
+
+    def _point_out_gaps(self, commit: Commit, verdict: Verdict) -> None:
+        repository, policy = self._gate.repository, self._ledgers[0].policy
+        if policy is None:
+            return
+        kept = [path for path, deleted in (*commit.changes, *commit.arrived) if not deleted]
+        for path in dict.fromkeys(kept):
+            if layout.document_number(path) is not None:
+                verdict.notes += gaps.rfc_faults(self._gate.store(commit.tree), path)
+        if layout.POLICY in kept and (found := gaps.new_policy_mistakes(repository, commit)):
+            verdict.refuse(*map(Problem, found))
+        elif layout.POLICY in kept or any(
+            deleted and policy.protects(path) for path, deleted in commit.changes
+        ):
+            verdict.notes += gaps.lost_protection(repository, commit, policy)
 
     def _finish_hotfix(
         self,

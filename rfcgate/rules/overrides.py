@@ -30,7 +30,7 @@ def changes_named_by(repository: Repository, ledger: Ledger, rfc: Rfc) -> list[s
             changes.append(override.change)
         elif not rfc.retro_changes and (original := repository.commit_id(prefix)):
             # It names a commit on another branch, so look for a copy on this one.
-            parents = history.read_graph(repository, "--max-count=1", original)[original].parents
+            parents = history.node_of(repository, original).parents
             changes += [
                 copy.change
                 for copy in ledger.unsettled

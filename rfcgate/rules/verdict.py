@@ -113,8 +113,7 @@ def judge(
 def covering_rfc(paths: list[str], ledger: Ledger, store: RfcStore, now: float) -> int | None:
     """A recent approved RFC that would cover all these paths, if it were cited."""
     assert ledger.policy
-    numbered = [(n, path) for path in store.paths() if (n := layout.document_number(path))]
-    still_open = [pair for pair in numbered if pair[0] not in ledger.closed]
+    still_open = [(n, path) for path, n in store.numbered().items() if n not in ledger.closed]
     for number, document in sorted(still_open, reverse=True)[:_RECENT]:
         with contextlib.suppress(BadInput):
             if all(_covers(store.rfc(document), path, None) for path in paths):
@@ -157,6 +156,8 @@ def unsigned(approval: Approval, policy: Policy) -> Problem:
     for role in approval.missing:
         names = " or ".join(dict.fromkeys(signer.name for signer in policy.roles[role]))
         mend.append(f"{names or 'Nobody yet'} ({role}) runs: rfcgate approve {number}")
+    if approval.rfc.policy:
+        mend.append(f"To commit the RFC for them to read: git restore --staged {layout.POLICY}")
     return Problem(text, [*mend, f"Then: git add {layout.FOLDER}"])
 
 
@@ -176,6 +177,8 @@ def _authority(
         )
     if now >= approval.rfc.expires:
         return Problem(f"RFC {number} expired at {format_time(moment(approval.rfc.expires))}.")
+    if declines := store.declines(approval, policy):
+        return Problem(f"RFC {number} was declined by {'; '.join(declines.values())}")
     return unsigned(approval, policy) if approval.missing else approval
 
 

@@ -22,6 +22,11 @@ END
         [ "$(git rev-parse -q --verify "$commit^")" != "$judged_on" ]
 }
 
+passed_already() {
+    [ -z "$RFCGATE_PROBE" ] && [ -s "$1" ] &&
+        tail -n +2 "$(git rev-parse --git-path RFCGATE_PENDING)" 2>/dev/null | cmp -s - "$1"
+}
+
 if [ $stage = reference-transaction ]; then
     updates=$(cat)
     [ ! -x "$earlier" ] || printf '%s\n' "$updates" | run_earlier_hook "$@" || exit
@@ -29,6 +34,7 @@ if [ $stage = reference-transaction ]; then
     set -- "$commit"
 else
     run_earlier_hook "$@" || exit
+    [ $stage = commit-msg ] && passed_already "$1" && exit 0
 fi
 
 case ,$SKIP, in *,rfcgate,* | *", rfcgate,"*) exit 0 ;; esac

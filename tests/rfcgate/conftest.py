@@ -6,7 +6,8 @@ from unittest import mock
 
 import pytest
 
-from tests.rfcgate.clone import CONFIG, CORE, DAY, Clone
+from tests.harness.programs import require_program
+from tests.rfcgate.clone import CONFIG, CORE, DAY, PROJECT, Clone
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +57,7 @@ def originals(tmp_path_factory, environment, keys):
         plain = Clone(folder / "plain", keys)
         plain.write(CORE, "".join(f"step {n}\n" for n in range(20)))
         plain.write("listener/engines.py", "engines\n")
+        plain.write("db/schema.sql", "schema\n")
         plain.write("README.md", "readme\n")
         plain.git("init", "--quiet", "--template=")
         plain.commit("Start", ago=60 * DAY)
@@ -98,3 +100,15 @@ def configured(repo):
     repo.write(CONFIG, released.read_text())
     repo.commit("Add the gate to pre-commit", ago=40 * DAY)
     return repo
+
+
+@pytest.fixture
+def program(outer_environment):
+    """Finds an outside program, among those of `make tools` too."""
+    folders = ("conda/bin", "hooks/node_modules/.bin", "engines/node_modules/.bin")
+
+    def find(name):
+        with mock.patch.dict(os.environ, outer_environment):
+            return require_program(name, *(PROJECT / ".tools" / folder for folder in folders))
+
+    return find

@@ -35,6 +35,14 @@ def test_enroll_makes_a_key_that_signs_only_with_its_passphrase(plain, home):
     assert_passed(plain.run("rfcgate", "approve", "1", env=typing(home, "made up")))
     assert plain.json("status")["rfcs"][0]["signed"] == {"co-founder": "founder"}
 
+    [old] = plain.json("status")["enrolled"]
+    replaced = plain.run(*enroll, "--replace", env=typing(home, "made up"))
+    assert_passed(replaced, "rfcgate_founder_2")
+    assert "no passphrase" not in replaced.text
+    [new] = plain.json("status")["enrolled"]
+    assert old["fingerprint"] != new["fingerprint"]
+    assert (home / ".ssh/rfcgate_founder").exists()
+
 
 def test_approve_uses_ssh_agent_only_when_told(repo, home):
     key = home / "key"
@@ -113,7 +121,7 @@ def test_status_computes_each_state(repo):
     assert_passed(repo.gate("status"), "missing   lead-architect\n", "its signature is void")
 
 
-def test_following_the_doctors_mends_makes_it_pass(plain):
+def test_following_the_doctors_advice_makes_it_pass(plain):
     def mends():
         return [finding.mend for finding in diagnose(plain.path) if not finding.ok]
 
@@ -124,10 +132,6 @@ def test_following_the_doctors_mends_makes_it_pass(plain):
     for mend in mends():
         assert_passed(plain.run("sh", "-c", mend))
     assert_passed(plain.gate("doctor"))
-
-
-def test_doctor_points_out_a_pattern_that_matches_nothing(hooked):
-    assert_passed(hooked.gate("doctor"), "protects /listener/, *.sql (matches no file)")
 
 
 def test_output_survives_an_ascii_locale(repo):

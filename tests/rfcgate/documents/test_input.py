@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rfcgate.documents import patterns
+from rfcgate.documents import mistakes, patterns
 from rfcgate.documents.message import parse_claims
 from rfcgate.documents.policy import parse_policy
 from rfcgate.documents.rfc import parse_rfc
@@ -162,9 +162,12 @@ def test_a_mode_a_symlink_and_a_submodule_are_changes(repo):
     assert_refused(repo.check("Change"), CORE, "listener/link")
 
 
-@given(st.text("ab*?[]\\!# .", min_size=1, max_size=6).filter(lambda name: name.strip(".")))
+@given(st.text("ab*?[]\\!# .,;-{}", min_size=1, max_size=6).filter(lambda name: name.strip(".")))
 @settings(derandomize=True, database=None, deadline=None)
 def test_a_suggested_scope_matches_its_file(name):
+    pattern = patterns.literal(f"core/{name}/file")
+    assert patterns.matches([pattern], f"core/{name}/file")
+    assert list(mistakes.in_patterns("scope", [pattern])) == []
     assert patterns.matches([patterns.literal(f"core/{name}")], f"core/{name}")
 
 

@@ -3,14 +3,11 @@
 import shutil
 import sysconfig
 
-import pytest
 import yaml
 
-from tests.harness.programs import require_program
 from tests.rfcgate.clone import CONFIG, CORE, PROJECT, Clone, assert_passed, assert_refused
 
 CITED = "Change\n\nRFC: 1"
-NODE_PROGRAMS = [PROJECT / ".tools" / name / "node_modules/.bin" for name in ("hooks", "engines")]
 OWN_HOOK = (
     "{id: own, name: own, entry: sh -c 'echo ran >> .git/own.log', language: system, "
     "always_run: true, stages: [%s]}"
@@ -40,7 +37,8 @@ def test_an_edit_made_while_the_hooks_run_is_kept(hooked):
     hooked.git("config", "rfcgate.program", hooked.path / ".git/slow")
     hooked.write("listener/engines.py", "unstaged\n")
     hooked.edit("README.md")
-    assert_passed(hooked.run("git", "commit", "-m", "Unrelated", "README.md"))
+    commit = ("git", "commit", "--edit", "-m", "Unrelated", "README.md")
+    assert_passed(hooked.run(*commit, env={"GIT_EDITOR": "true"}))
     assert hooked.read("listener/engines.py") == "unstaged\ntheirs\ntheirs\n"
 
 
@@ -110,17 +108,8 @@ def test_doctor_accepts_a_hand_written_hook_only_if_it_reaches_the_gate(repo):
     assert hooks_finding(repo)["ok"]
 
 
-@pytest.fixture
-def node_program(outer_environment, monkeypatch):
-    def find(name):
-        monkeypatch.setenv("CI", outer_environment.get("CI", ""))
-        return require_program(name, *NODE_PROGRAMS)
-
-    return find
-
-
-def test_huskys_hooks_go_on_running_and_the_gate_survives_its_reinstall(repo, node_program):
-    husky = node_program("husky")
+def test_huskys_hooks_go_on_running_and_the_gate_survives_its_reinstall(repo, program):
+    husky = program("husky")
     for stage in ("pre-commit", "commit-msg"):
         repo.write(f".husky/{stage}", f"echo {stage} >> .git/own.log\n")
     repo.commit("Use husky")
@@ -138,8 +127,8 @@ def test_huskys_hooks_go_on_running_and_the_gate_survives_its_reinstall(repo, no
     assert repo.run("git", "config", "core.hooksPath").text == ".husky/_\n"
 
 
-def test_lefthooks_hooks_go_on_running_and_doctor_sees_it_replace_the_gate(repo, node_program):
-    env = {"LEFTHOOK_BIN": (lefthook := node_program("lefthook"))}
+def test_lefthooks_hooks_go_on_running_and_doctor_sees_it_replace_the_gate(repo, program):
+    env = {"LEFTHOOK_BIN": (lefthook := program("lefthook"))}
     repo.write("lefthook.yml", "commit-msg: {commands: {own: {run: echo ran >> .git/own.log}}}\n")
     repo.commit("Use lefthook")
     assert_passed(repo.run(lefthook, "install"))
@@ -164,8 +153,8 @@ def test_a_hooks_folder_that_other_repositories_share_is_left_alone(repo, tmp_pa
     assert [file.name for file in (tmp_path / "shared").iterdir()] == ["post-commit"]
 
 
-def test_it_judges_commits_made_in_codexs_sandbox(hooked, tmp_path, node_program):
-    codex = node_program("codex")
+def test_it_judges_commits_made_in_codexs_sandbox(hooked, tmp_path, program):
+    codex = program("codex")
     hooked.git("worktree", "add", "-b", "wakebus/builder", tmp_path / "builder")
     seat = Clone(tmp_path / "builder", hooked.keys)
     shared = ("objects", "refs/heads/wakebus", "logs/refs/heads/wakebus", "worktrees/builder")
