@@ -19,6 +19,7 @@ from rfcgate.cli.terminal import (
 from rfcgate.enforce import PROBE_VARIABLE
 
 if TYPE_CHECKING:
+    from rfcgate.enforce.squash import Message
     from rfcgate.enforce.verify import Verification
     from rfcgate.rules.gate import Gate
     from rfcgate.rules.verdict import Verdict
@@ -106,10 +107,20 @@ def _conclude(gate: "Gate", verdict: "Verdict | None", as_json: bool) -> None:
     type=click.File("rb"),
     help="JSON with the pull request and the squash settings, as the workflow fetches it.",
 )
+@click.option(
+    "--squash-message",
+    type=click.Choice(["COMMIT_MESSAGES", "PR_BODY", "BLANK"]),
+    envvar="RFCGATE_SQUASH_MESSAGE",
+    help="The repository's setting, if that JSON lacks it. Default: try all three.",
+)
 @trust_root_option
 @json_option
 def verify(
-    commits: str, pull_request: BinaryIO | None, trust_roots: tuple[str, ...], as_json: bool
+    commits: str,
+    pull_request: BinaryIO | None,
+    squash_message: "Message | None",
+    trust_roots: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Judge commits as they would land on BASE now. This is for CI."""
     from rfcgate.enforce import verify
@@ -124,7 +135,7 @@ def verify(
     if len(base) >= 40 and not base.strip("0"):  # How git and CI say that the branch is new.
         result = verify.verify_history(gate, head)
     elif pull_request:
-        request = parse_pull_request(pull_request.name, pull_request.read())
+        request = parse_pull_request(pull_request.name, pull_request.read(), squash_message)
         result = verify.verify_pull_request(
             gate, gate.repository.require_commit(base), head, request
         )
@@ -160,7 +171,11 @@ def _explain(gate: "Gate", result: "Verification") -> None:
     if any(verdict.outcome == "unarmed" for verdict in result.verdicts):
         say([explanations.NOT_ARMED])
     for verdict in result.verdicts:
-        say(explanations.explain(verdict, gate.seat) if verdict.outcome != "unarmed" else [])
+        say(
+            line
+            for line in explanations.explain(verdict, gate.seat)
+            if line != explanations.NOT_ARMED
+        )
     for problem in result.problems:
         say([f"Refused: {problem.text}", *(f"  {line}" for line in problem.mend)])
 

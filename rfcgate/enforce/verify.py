@@ -4,6 +4,7 @@ import copy
 
 import msgspec
 
+from rfcgate.documents.message import parse_claims
 from rfcgate.enforce.squash import PullRequest
 from rfcgate.git import history
 from rfcgate.git.history import Commit
@@ -64,16 +65,8 @@ def verify_pull_request(gate: Gate, base: str, head: str, request: PullRequest) 
     result = Verification(_land(gate, ledger, graph, head))
     if result.ok and graph:
         result.problems += _merge_problems(gate, ledger, base, head)
-    if result.ok and graph and request.squash_merge_allowed:
-        commits = list(history.commits_up_to(gate.repository, graph, head))
-        tree = gate.repository.automatic_merge([base, head])
-        message = request.squash_message([c.message for c in commits if len(c.parents) < 2])
-        squashed = history.proposed_commit(
-            gate.repository, tree, [base], message, (gate.now, gate.now)
-        )
-        verdict = gate.enter(before, squashed, gate.now)
-        if verdict.outcome == "refused":
-            result.problems.append(request.loses_authority(verdict, [c.message for c in commits]))
+    if result.ok and graph and request.squash_merge_allowed is not False:
+        result.problems += _squash_problems(gate, before, request, graph, base, head)
     return result
 
 
@@ -93,6 +86,23 @@ def _land(gate: Gate, ledger: Ledger, graph: history.Graph, head: str) -> list[V
     for commit in history.commits_up_to(gate.repository, graph, head):
         landing.add(commit)
     return landing.finish()
+
+
+def _squash_problems(
+    gate: Gate, ledger: Ledger, request: PullRequest, graph: history.Graph, base: str, head: str
+) -> list[Problem]:
+    """The commits have passed, so this asks only what `audit` would say of their squash."""
+    repository = gate.repository
+    commits = list(history.commits_up_to(repository, graph, head))
+    hotfixed = any(c.hotfix and not c.doubt for c in (parse_claims(c.message) for c in commits))
+    tree = repository.automatic_merge([base, head])
+    for message in request.squash_messages([c.message for c in commits if len(c.parents) < 2]):
+        squashed = history.proposed_commit(repository, tree, [base], message, (gate.now, gate.now))
+        verdict = gate.enter(copy.deepcopy(ledger), squashed, gate.now)
+        # A stray `Hotfix:` line in the title or description must not stand in for a lost citation.
+        if verdict.outcome == "refused" or (verdict.outcome == "hotfix" and not hotfixed):
+            return [request.loses_authority(verdict, [commit.message for commit in commits])]
+    return []
 
 
 def _merge_problems(gate: Gate, landed: Ledger, base: str, head: str) -> list[Problem]:

@@ -63,6 +63,12 @@ def add(names: tuple[str, ...], force: bool) -> None:
         "Commit and push them, and tell them what to install:\n"
         "  gh variable set WAKEBUS_SOURCE --body git+https://github.com/OWNER/wakebus@COMMIT"
     )
+    if "gate" in (names or WORKFLOWS):
+        click.echo(
+            "In a public repository, GitHub blocks the gate's trigger until an admin allows it:\n"
+            "  under Settings, Policies, allow pull_request_target and the other events you use\n"
+            "Then require the `rfcgate` check in a ruleset for the default branch."
+        )
 
 
 @workflows.command()
