@@ -26,6 +26,7 @@ class Record:
     source: str  # the top of the person's checkout
     shared_folder: str
     base: str  # a revision, such as refs/heads/main
+    base_setting: str | None  # the seat's `base`, when that revision was chosen
     git_folder: str = ""  # the worktree's own, inside the shared one
     own_config: str = ""  # its config.worktree, as git made it
     has_files: bool = False
