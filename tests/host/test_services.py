@@ -16,6 +16,7 @@ from tests.harness.team import PATIENCE, eventually
 from tests.host.managed import main_process, under_stand_in_systemd
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.home.paths import Home
+from wakebus.host.daemons import find_daemon
 from wakebus.host.services import Installation
 from wakebus.host.services.managers import Launchd, Systemd
 
@@ -200,7 +201,9 @@ def test_a_service_stays_down_after_a_cw_down_that_could_not_reach_its_manager(m
     install(team)
     working = systemctl.read_text()
     systemctl.write_text("#!/bin/sh\necho no bus >&2; exit 1\n")
+    monitor = eventually(lambda: find_daemon(team.home, "monitor"))
     assert "still enabled" in team.cw("down").stderr
+    assert (team.listener, monitor.is_alive()) == (None, False)
     restarted = team.start(*Systemd(team.home, False).command("listener"))
     unit = (team.units / "wakebus-test-listener.service").read_text()
     assert f"RestartPreventExitStatus={restarted.wait(PATIENCE)}\n" in unit

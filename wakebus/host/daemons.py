@@ -39,7 +39,7 @@ def unpack(outcome: dict[str, Any]) -> Any:
     return outcome["result"]
 
 
-def _remember(home: Home, name: str, pid: int) -> None:
+def remember_daemon(home: Home, name: str, pid: int) -> None:
     write_private(home.path / f"{name}.pid", json.dumps(Process.of_child(pid)))
 
 
@@ -58,7 +58,7 @@ def take_listener_lock(home: Home) -> "BaseFileLock":
         lock.acquire(blocking=False)
     except TimeoutError:
         raise Refused(f"A listener is already running for {home.path}. See: cw status") from None
-    _remember(home, "listener", os.getpid())
+    remember_daemon(home, "listener", os.getpid())
     return lock
 
 
@@ -123,7 +123,7 @@ def start_listener(location: Location) -> list[str]:
 
 def start_monitor(location: Location) -> None:
     if not services.start(location.home, "monitor"):
-        _remember(location.home, "monitor", _start(location, "monitor", "monitor"))
+        remember_daemon(location.home, "monitor", _start(location, "monitor", "monitor"))
 
 
 def ask_listener(home: Home, command: str) -> Any:

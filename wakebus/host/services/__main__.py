@@ -14,6 +14,7 @@ from wakebus.base.processes import exit_fd, is_readable
 from wakebus.home.location import AS_APPLIED
 from wakebus.home.logs import relay_command
 from wakebus.home.paths import Home
+from wakebus.host.daemons import remember_daemon
 from wakebus.host.services import START_SECONDS, Installation, stay_down_marker
 from wakebus.host.services.managers import STAY_DOWN
 
@@ -72,6 +73,8 @@ def run(folder: Path, daemon: str, once: bool, watchdog: float | None) -> None:
     argv += ["listen"] if daemon == "listener" else ["monitor", *["--once"] * once]
     if watchdog:
         sys.exit(_guard(argv, home, watchdog))
+    if daemon == "monitor" and not once:  # so that `cw down` can end it without the manager
+        remember_daemon(home, daemon, os.getpid())
     os.execv(argv[0], argv)
 
 
