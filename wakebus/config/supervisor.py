@@ -77,6 +77,17 @@ class Sweep:
 
 
 @dataclass(frozen=True)
+class Rehearsal:
+    """It also runs whenever the code has changed, and before `cw up` deploys new code."""
+
+    every: timedelta = timedelta(hours=24)
+    enabled: bool = True
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "every")
+
+
+@dataclass(frozen=True)
 class Beacon:
     """A scheduled job that is expected to run `cw beacon send NAME`."""
 
@@ -92,6 +103,7 @@ class Supervisor:
     github: GitHub | None = None
     canaries: Canaries = Canaries()
     sweep: Sweep = Sweep()
+    rehearsal: Rehearsal = Rehearsal()
     beacons: dict[str, Beacon] = field(default_factory=dict)
     # Checkouts under rfcgate whose hotfix debt is watched.
     repos: tuple[Path, ...] = ()
