@@ -4,8 +4,11 @@ import json
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-INPUT_TOKENS = 100
-OUTPUT_TOKENS = 7
+INPUT_TOKENS = 100  # of which these were cached:
+CACHED_TOKENS = 30
+CACHE_WRITE_TOKENS = 20  # only Anthropic's API has these
+OUTPUT_TOKENS = 7  # of which these were reasoning:
+REASONING_TOKENS = 2
 
 
 @dataclass
@@ -15,6 +18,7 @@ class Call:
     tool: str
     arguments: dict = field(default_factory=dict)
     on_bus: bool = True
+    namespace: str | None = None  # codex groups some of its own tools
 
 
 def text_of(content):
@@ -52,7 +56,12 @@ class Messages:
             "role": "assistant",
             "model": body["model"],
             "content": [],
-            "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 0},
+            "usage": {
+                "input_tokens": INPUT_TOKENS - CACHED_TOKENS - CACHE_WRITE_TOKENS,
+                "cache_read_input_tokens": CACHED_TOKENS,
+                "cache_creation_input_tokens": CACHE_WRITE_TOKENS,
+                "output_tokens": 0,
+            },
         }
         return typed_frames(
             {"type": "message_start", "message": message},
@@ -87,7 +96,8 @@ class Responses:
                 "call_id": f"call_{uuid4().hex}",
                 "name": step.tool,
                 "arguments": json.dumps(step.arguments),
-            } | ({"namespace": "mcp__wakebus"} if step.on_bus else {})
+                "namespace": "mcp__wakebus" if step.on_bus else step.namespace,
+            }
         else:
             item = {
                 "type": "message",
@@ -98,7 +108,9 @@ class Responses:
         response = {"id": f"resp_{uuid4().hex}"}
         usage = {
             "input_tokens": INPUT_TOKENS,
+            "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
             "output_tokens": OUTPUT_TOKENS,
+            "output_tokens_details": {"reasoning_tokens": REASONING_TOKENS},
             "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
         }
         return typed_frames(
@@ -133,7 +145,9 @@ class ChatCompletions:
             delta, finish = {"tool_calls": [call]}, "tool_calls"
         usage = {
             "prompt_tokens": INPUT_TOKENS,
+            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
             "completion_tokens": OUTPUT_TOKENS,
+            "completion_tokens_details": {"reasoning_tokens": REASONING_TOKENS},
             "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
         }
         chunks = [

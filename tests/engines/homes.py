@@ -105,6 +105,8 @@ model = "m"
 api_key_env = "MOCK_KEY"
 """
     write(home / ".reasonix/config.toml", config)
+    # It works in the nearest folder that has a .git, and codex's sandbox puts one in /tmp.
+    (project / ".git").mkdir(exist_ok=True)
     return {}
 
 

@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -15,6 +15,8 @@ from tests.engines.dialects import BY_PATH
 class Error:
     message: str
     status: int = 400
+    headers: dict = field(default_factory=dict)
+    details: dict = field(default_factory=dict)  # more fields of the error
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Model(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script = script
         self.requests = []
+        self.billed, self.side_requests = [], []  # the bodies of those that were answered
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -60,16 +63,20 @@ class Handler(BaseHTTPRequestHandler):
             self.server.requests.append(request)
             step = self.server.script(request)
         if isinstance(step, Error):
-            error = {"type": "invalid_request_error", "message": step.message}
-            self.respond(step.status, "application/json", json.dumps({"error": error}))
+            error = {"type": "invalid_request_error", "message": step.message} | step.details
+            text = json.dumps({"type": "error", "error": error})
+            self.respond(step.status, "application/json", text, step.headers)
         else:
+            (self.server.billed if body.get("tools") else self.server.side_requests).append(body)
             self.respond(200, "text/event-stream", dialect.stream(step, body))
 
-    def respond(self, status, content_type, text):
+    def respond(self, status, content_type, text, headers=()):
         with suppress(ConnectionError):  # The test may have ended the engine meanwhile.
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(text.encode())))
+            for name, value in dict(headers).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(text.encode())
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from tests.engines import homes
 from tests.engines.colleague import Colleague, Hold, answer
+from tests.engines.dialects import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.engines.model import Model
 from tests.harness.programs import require_program
 from tests.harness.team import BIN, eventually
@@ -32,7 +33,7 @@ class Agent:
     def print_evidence(self):
         if self._tmux:
             print(self.screen())
-        for log in self.team.home.path.glob(f"**/seats/{self.name}/*.log"):
+        for log in self.team.home.path.glob(f"**/seats/{self.name}/**/*.log"):
             print(log, log.read_text()[-2500:], sep="\n")
 
     def up(self, **settings):
@@ -60,6 +61,20 @@ class Agent:
     def session(self, column):
         query = f"SELECT {column} FROM wakebus.session WHERE seat = %s ORDER BY id DESC LIMIT 1"
         return next((value for (value,) in self.team.sql(query, self.name)), None)
+
+    def billed_tokens(self):
+        """Input and output, for the calls that the model has answered."""
+        return len(self.model.billed) * INPUT_TOKENS, len(self.model.billed) * OUTPUT_TOKENS
+
+    def metered_tokens(self):
+        used = [row for row in self.team.bus.spending.by_seat() if row.seat == self.name]
+        return sum(row.input_tokens for row in used), sum(row.output_tokens for row in used)
+
+    def wait_until_ended(self):
+        eventually(lambda: self.session("NOT running"))
+
+    def transcript(self):
+        return self.team.cw("logs", self.name, "--no-follow").stdout
 
     def tmux(self, *arguments, env=None):
         return subprocess.run(

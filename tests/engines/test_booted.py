@@ -8,22 +8,11 @@ import pytest
 
 from tests.engines import homes
 from tests.engines.colleague import Hold, answer
-from tests.engines.dialects import INPUT_TOKENS, OUTPUT_TOKENS, Call
+from tests.engines.dialects import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.engines.model import Error
+from tests.engines.tools import STRICT, write_file
 from tests.harness.team import eventually
 from wakebus.engines import load
-
-
-def write_file(agent):
-    path = str(agent.team.project / "made.txt")
-    patch = "*** Begin Patch\n*** Add File: made.txt\n+hello\n*** End Patch"
-    tool, arguments = {
-        "claude": ("Write", {"file_path": path, "content": "hello"}),
-        "codex": ("exec_command", {"cmd": f"apply_patch <<'END'\n{patch}\nEND"}),
-        "opencode": ("write", {"filePath": path, "content": "hello"}),
-        "reasonix": ("write_file", {"path": path, "content": "hello"}),
-    }[agent.engine]
-    return Call(tool, arguments, on_bus=False)
 
 
 def test_mail_boots_it_and_later_mail_resumes_the_conversation(team, agent):
@@ -112,19 +101,9 @@ def test_a_missing_program_is_a_notice_and_the_request_is_answered_once_it_is_th
     assert team.reply(request, "answer") == "did the task"
 
 
-@pytest.mark.parametrize(
-    ("engine", "strict", "tool"),
-    [
-        ("claude", {"args": ["--permission-mode", "manual"]}, "Write"),
-        ("codex", {"args": ["--sandbox", "read-only"]}, "apply_patch"),
-        ("opencode", {"env": {"OPENCODE_PERMISSION": '{"*": "ask"}'}}, "write"),
-        ("reasonix", {"args": ["--permission-mode", "read-only"]}, "write_file"),
-    ],
-)
-def test_a_denied_tool_is_named_and_the_settings_from_init_allow_it(
-    team, hire, engine, strict, tool
-):
-    agent = hire(engine)
+def test_without_approvals_a_denied_tool_is_named_and_the_settings_from_init_allow_it(team, agent):
+    engine, (strict, tool) = agent.engine, STRICT[agent.engine]
+    agent.settings["approvals"] = False
     made = team.project / "made.txt"
     agent.script.work = lambda mail: [answer(mail), write_file(agent)]
 

@@ -46,8 +46,7 @@ def test_mail_wakes_it_when_idle_in_the_seats_conversation(team, agent):
     agent.wait_until("idle")
     assert agent.model.requests[-1].mentions("the booted task")
     assert team.wakes("builder") == ["boot", "nudge"]
-    if agent.engine != "claude":  # Its hooks carry no token counts.
-        assert agent.session("input_tokens") == 3 * INPUT_TOKENS
+    eventually(lambda: agent.session("input_tokens") == 3 * INPUT_TOKENS)
 
     agent.script.error = Error("credit is used up")
     assert "credit is used up" in team.reply(agent.send("the last task"), "report")

@@ -65,10 +65,10 @@ def test_the_pinned_engine_is_found_at_its_tested_version(tmp_path, name):
         ("echo 0.99.0", "warning", "older than"),
     ],
 )
-def test_a_missing_broken_or_old_program_comes_with_its_mend(tmp_path, script, level, words):
+def test_a_missing_broken_or_old_program_comes_with_its_fix(tmp_path, script, level, words):
     env = program(tmp_path, "codex", script) if script else {"PATH": str(tmp_path)}
     [finding] = diagnose("builder", Seat(engine="codex", env=env))
-    assert (finding.level, finding.mend) == (level, "npm install -g @openai/codex")
+    assert (finding.level, finding.fix) == (level, "npm install -g @openai/codex")
     assert words in finding.message
 
 

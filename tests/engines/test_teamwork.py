@@ -92,7 +92,8 @@ def test_wiring_is_per_launch_and_puts_no_secret_in_arguments(team, hire):
         request = agent.send("the task")
         hold.wait()
         runner = psutil.Process(agent.session("pid"))
-        secrets = [runner.environ()[name] for name in ("CW_TOKEN", "CW_DATABASE_URL")]
+        [engine] = runner.children()
+        secrets = [engine.environ()[name] for name in ("CW_TOKEN", "CW_DATABASE_URL")]
         arguments = " ".join(" ".join(child.cmdline()) for child in runner.children())
         assert agent.engine in arguments
         assert not any(word in arguments for word in [*secrets, "dangerously", "bypass", "--auto"])

@@ -28,7 +28,7 @@ COMMANDS = {
     "See what is going on": {
         "status": ("status:status", "Show whether it works, and who does what."),
         "dashboard": ("dashboard:dashboard", "Serve that as a page, with metrics."),
-        "logs": ("logs:logs", "Follow a session's output."),
+        "logs": ("logs:logs", "Follow a session's transcript."),
         "history": ("history:history", "List and search past mail."),
         "doctor": ("doctor:doctor", "Check the set-up, and say what to fix."),
     },
@@ -47,6 +47,7 @@ COMMANDS = {
         "approvals": ("approvals:approvals", "List the tool calls that wait for permission."),
         "approve": ("approvals:approve", "Allow a tool call."),
         "deny": ("approvals:deny", "Refuse a tool call."),
+        "dismiss": ("dismiss:dismiss", "Take a failure off the list of what needs you."),
     },
     "Shared work": {
         "board": ("board:board", "Write, read and watch shared keys."),
@@ -62,6 +63,7 @@ COMMANDS = {
         "resume": ("seats:resume", "Wake a paused or parked seat again."),
         "release": ("seats:release", "Let requests that the nesting cap held go on."),
         "reset": ("seats:reset", "Start a seat's next session in a fresh conversation."),
+        "host": ("seats:host", "Retire a host that is gone for good."),
         "move": ("seats:move", "Give a seat to another host."),
         "token": ("seats:token", "Let a script act as a seat."),
     },
@@ -75,6 +77,7 @@ COMMANDS = {
     },
     "For agents": {
         "mcp": ("agent:mcp", "Serve the bus's tools over MCP."),
+        "usage": ("usage:usage", "Record a model call of a command seat."),
         "hook": ("agent:hook", "Hooks that engines call."),
     },
 }

@@ -10,6 +10,7 @@ from wakebus.base.errors import BadUsage, Refused
 from wakebus.base.text import printable, suggestion
 from wakebus.client.bus import Bus
 from wakebus.config.settings import check_name
+from wakebus.engines.transcript_files import readable_log
 from wakebus.home.location import Location, locate
 from wakebus.home.log_tail import PAUSE, follow
 from wakebus.home.logs import session_logs
@@ -43,8 +44,23 @@ def _check_is_here(location: Location, seat: str) -> None:
         raise Refused(f"{seat} lives on {hosts[seat]}, and so do its logs. Run this there.")
 
 
+def _readable_log(location: Location, seat: str, session: int, goes_on: Callable[[], bool]) -> Path:
+    """A session that has only just started has not yet shown whether it keeps a transcript."""
+    output = location.home.session_log(seat, session)
+    while (log := readable_log(location.home, seat, session)) == output:
+        if (output.exists() and output.stat().st_size) or not goes_on():
+            return readable_log(location.home, seat, session)
+        time.sleep(PAUSE)
+    return log
+
+
 def _print_seat(
-    location: Location, seat: str, session: int | None, lines: int | None, follows: bool | None
+    location: Location,
+    seat: str,
+    session: int | None,
+    lines: int | None,
+    follows: bool | None,
+    raw: bool,
 ) -> None:
     if not (sessions := _sessions(location, seat)):
         _check_is_here(location, seat)
@@ -56,7 +72,8 @@ def _print_seat(
     def print_session(number: int, lines: int | None) -> None:
         click.echo(f"-- {seat}, session {number}", err=True)
         goes_on = (lambda: False) if follows is False else _is_running(location, number)
-        _print(location.home.session_log(seat, number), lines, goes_on)
+        output = location.home.session_log(seat, number)
+        _print(output if raw else _readable_log(location, seat, number, goes_on), lines, goes_on)
 
     if shown := session or max(sessions, default=0):
         print_session(shown, lines)
@@ -80,6 +97,7 @@ def _print_seat(
     "--lines", "-n", type=click.IntRange(0), default=100, help="Start this far back. Default: 100."
 )
 @click.option("--all", "everything", is_flag=True, help="Start at the beginning.")
+@click.option("--raw", is_flag=True, help="The engine's own output, in place of the transcript.")
 @click.option(
     "--follow/--no-follow",
     "-f",
@@ -93,9 +111,13 @@ def logs(
     session: int | None,
     lines: int,
     everything: bool,
+    raw: bool,
     follows: bool | None,
 ) -> None:
-    """Print the output of SEAT's latest session, and follow it until that session ends.
+    """Print the transcript of SEAT's latest session, and follow it until that session ends.
+
+    It has what the agent said, each tool call with a short result, and the running cost. For a
+    seat that runs a command, this prints the command's output.
 
     \b
     Examples:
@@ -111,7 +133,7 @@ def logs(
             check_name(seat, "a seat's name")
         except ValueError as error:
             raise BadUsage(f"{error}.") from None
-        _print_seat(location, seat, session, last_lines, follows)
+        _print_seat(location, seat, session, last_lines, follows, raw)
         return
     log = location.home.logs / f"{daemon}.log"
     if not (follows or log.exists() or log.with_suffix(".log.1").exists()):

@@ -9,6 +9,9 @@ from wakebus.config.settings import EngineName
 if TYPE_CHECKING:
     from wakebus.engines.interface import Engine
 
+# Their programs report no usage, so what they spend is unknown.
+UNMETERED = {"zulu"}
+
 
 def names() -> list[str]:
     return list(get_args(EngineName))

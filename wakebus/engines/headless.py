@@ -1,87 +1,134 @@
 """A booted session: one run of the engine per turn, for as long as there is mail to act on."""
 
 import os
-from collections import deque
-from collections.abc import Iterable, Iterator
+import signal
 from contextlib import suppress
-from dataclasses import dataclass
-from subprocess import PIPE
-from threading import Thread
+from dataclasses import dataclass, replace
 
+from wakebus.base.errors import Refused
+from wakebus.base.processes import SESSION_MARK
 from wakebus.base.redaction import hide, secret_forms
-from wakebus.engines.interface import Engine, Turn
-from wakebus.engines.processes import running
-from wakebus.engines.reports import end_turn, report, report_turn
+from wakebus.engines.events import Cause, Ended
+from wakebus.engines.interface import ConversationGone, Engine
+from wakebus.engines.limits import Limits
+from wakebus.engines.meter import Meter
+from wakebus.engines.reports import Reporter
+from wakebus.engines.transcript import Transcript
+from wakebus.engines.transcript_files import transcript_file
+from wakebus.engines.turn import Session, Turn
 
 TRY_AGAIN = os.EX_TEMPFAIL
 
 
 @dataclass(frozen=True)
-class Run:
-    turn: Turn
-    status: int
-    stderr: str
+class Outcome:
+    ended: Ended
+    conversation: str | None = None
+    model_answered: bool = False
+    exit_status: int = 0
 
 
 def run(engine: Engine, wake_text: str) -> int:
-    conversation = engine.launch.conversation
+    launch = engine.launch
+    reporter = Reporter()
+    meter = Meter(reporter, launch.folder)
+    number = int(os.environ[SESSION_MARK].rpartition("#")[2])
+    transcript = Transcript(transcript_file(launch.folder, number), engine.environment)
+    limits = Limits(reporter, meter, launch.max_turn)
+    session = Session(engine, reporter, meter, limits, transcript)
+
+    conversation = launch.conversation
     prompt: str | None = wake_text
     while prompt is not None:
-        ran = _run_once(engine, prompt, conversation)
-        turn = ran.turn
-        never_began = ran.status != 0 and turn.conversation is None
-        if never_began and conversation and engine.gone and engine.gone in ran.stderr:
-            print(f"Conversation {conversation} is gone. Starting a fresh one.", flush=True)
-            conversation = None
-            continue
-        if never_began and not turn.failure:
-            turn.failure = f"exited with status {ran.status} at its start. {ran.stderr[-400:]}"
-        report_turn(engine.program, turn, _denial_notice(engine, turn))
-        if turn.failure:
-            return TRY_AGAIN
-        if ran.status != 0:  # It died at work, which the listener must see as a crash.
-            return ran.status if ran.status > 0 else 128 - ran.status
-        conversation = turn.conversation or conversation
-        prompt = end_turn()
+        outcome = _take_turn(session, prompt, conversation)
+        transcript.prune_older()
+        if conversation and _cannot_be_resumed(session, conversation, outcome):
+            outcome = _start_afresh(session, prompt, conversation, outcome.ended)
+        if (status := _report_ending(session, outcome)) is not None:
+            return status
+        conversation = outcome.conversation
+        prompt = limits.next_prompt or reporter.end_turn()
     return 0
 
 
-def _denial_notice(engine: Engine, turn: Turn) -> str | None:
-    """An engine that is refused its tools still exits 0, and may well say that it is done."""
-    if not turn.denied:
-        return None
-    return (
-        f"{engine.program} was denied these tools: {', '.join(sorted(turn.denied))}. If the work "
-        "needs them, allow them in the seat's args or env in wakebus.yaml, and run `cw up`."
+def _take_turn(session: Session, prompt: str, conversation: str | None) -> Outcome:
+    engine = session.engine
+    session.limits.begin_turn()
+    try:
+        with engine.boot(prompt, conversation) as started:
+            session.limits.listen()
+            session.transcript.begin_turn(prompt)
+            turn = Turn(session, started, prompt)
+            ended = turn.run()
+    except ConversationGone:
+        return Outcome(Ended(Cause.CONVERSATION_GONE, "it no longer exists"))
+    except (Refused, OSError) as error:
+        session.limits.after_turn()
+        return Outcome(Ended(Cause.FAILED, str(error)))
+
+    status = started.process.returncode
+    errors = hide("\n".join(turn.last_errors), secret_forms(engine.environment))
+    if turn.conversation is None and engine.gone and engine.gone in ended.detail + errors:
+        ended = Ended(Cause.CONVERSATION_GONE, "it no longer exists")
+    elif ended.cause is Cause.CRASHED and (turn.conversation is None or status == 0):
+        when = "in mid-turn" if turn.conversation else "at its start"
+        ended = Ended(Cause.FAILED, f"exited with status {status} {when}. {errors[-400:]}")
+    notice = turn.approvals.notice(engine.program)
+    if turn.last_words or notice:
+        session.reporter.report(last_words=turn.last_words, notice=notice)
+    status = status if status >= 0 else 128 - status
+    return Outcome(ended, turn.conversation or conversation, turn.model_answered, status)
+
+
+def _cannot_be_resumed(session: Session, conversation: str, outcome: Outcome) -> bool:
+    """An HTTP 400 may pass, so it counts only on the second resume in a row that gets nowhere."""
+    rejected = session.engine.launch.folder / "rejected-conversation"
+    if outcome.model_answered:
+        rejected.unlink(missing_ok=True)
+    elif outcome.ended.cause is Cause.BAD_REQUEST:
+        with suppress(OSError):
+            if rejected.exists() and rejected.read_text() == conversation:
+                return True
+            rejected.write_text(conversation)
+    return outcome.ended.cause in (Cause.CONVERSATION_GONE, Cause.CONVERSATION_TOO_LONG)
+
+
+def _start_afresh(session: Session, prompt: str, old: str, why: Ended) -> Outcome:
+    session.transcript.note(
+        f"Conversation {old} cannot be resumed ({why.detail}). Starting a fresh one."
     )
+    fresh_prompt = session.reporter.attempt(lambda bus: bus.session.start_afresh())
+    outcome = _take_turn(session, fresh_prompt or prompt, None)
+    if why.cause is Cause.BAD_REQUEST and not outcome.model_answered:
+        # Used-up credit is an HTTP 400 too.
+        session.transcript.note("The fresh conversation did no better, so the old one is kept.")
+        session.reporter.report(conversation=old)
+        return replace(outcome, conversation=old)
+    return outcome
 
 
-def _run_once(engine: Engine, prompt: str, conversation: str | None) -> Run:
-    args, stdin = engine.headless(prompt, conversation)
-    turn = Turn()
-    last_errors: deque[str] = deque(maxlen=20)
-    with running(engine, args, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
-        assert process.stdin and process.stdout and process.stderr
-        errors = Thread(target=last_errors.extend, args=(_logged(process.stderr),), daemon=True)
-        errors.start()
-        with suppress(BrokenPipeError), process.stdin:
-            process.stdin.write(stdin)
-        for event in engine.events(_logged(process.stdout)):
-            engine.read(event, turn)
-            if turn.conversation not in (None, conversation):
-                # Now, so that a session that is stopped in mid-turn can be resumed.
-                conversation = turn.conversation
-                report(conversation=conversation)
-            if error := engine.retrying(event):
-                report(notice=f"{engine.program} is retrying after API errors ({error}).")
-        status = process.wait()
-        errors.join(timeout=2)  # A child that it left behind may hold the pipe open.
-    return Run(turn, status, hide("".join(last_errors.copy()), secret_forms()))
-
-
-def _logged(lines: Iterable[str]) -> Iterator[str]:
-    hidden = secret_forms()
-    for line in lines:
-        with suppress(OSError):  # A full disk must not cost the turn.
-            print(hide(line, hidden), end="", flush=True)
-        yield line
+def _report_ending(session: Session, outcome: Outcome) -> int | None:
+    """The session's exit status, or None if it may take another turn."""
+    ended, note = outcome.ended, session.transcript.note
+    program = session.engine.program
+    reason = f"{program}: {ended.detail}"
+    if session.limits.is_terminated:
+        note("The session was stopped.")
+        return 128 + signal.SIGTERM
+    match ended.cause:
+        case Cause.DONE:
+            note("The turn has ended.")
+        case Cause.HALTED:
+            note(f"The turn was interrupted. {ended.detail}")
+        case Cause.CAP:
+            note(f"Its requests fail: {ended.detail}")
+            session.reporter.attempt(lambda bus: bus.session.fail_turn(reason))
+        case Cause.CRASHED:  # It died at work, which the listener must see as a crash.
+            note(f"{program} exited with status {outcome.exit_status} in mid-turn.")
+            return outcome.exit_status
+        case _:
+            when = f"at {ended.retry_at.astimezone():%F %R}" if ended.retry_at else "later"
+            note(f"The turn failed, and is tried again {when}: {ended.detail}")
+            session.reporter.report(failure=reason, retry_at=ended.retry_at)
+            return TRY_AGAIN
+    return None

@@ -1,29 +1,75 @@
-"""A client for an engine's HTTP control port."""
+"""A client for an engine's HTTP port on loopback. It never goes through the user's proxy."""
 
-from collections.abc import Iterator
-from typing import Any
+import json
+import socket
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from typing import Any, Self
+from urllib.parse import urlsplit
 
-import requests
+from wakebus.engines.events import Json
+from wakebus.engines.streams import Lines
 
-from wakebus.engines.interface import Json, json_lines
-
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 60
 
 
-class Control(requests.Session):
-    def __init__(self, url: str) -> None:
-        super().__init__()
+class HttpError(OSError):
+    def __init__(self, path: str, status: int, body: str) -> None:
+        super().__init__(f"its server answered {path} with status {status}: {body[:400]}")
+        self.status = status
+
+
+class HttpClient:
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
         self.url = url
-        self.trust_env = False  # The user's proxy must not be handed the secret.
+        self._address = urlsplit(url)
+        self._headers = headers
+        self._sender = ThreadPoolExecutor(1)
+        self._subscriptions: list[socket.socket] = []
 
-    def call(self, path: str, body: Json) -> Any:
-        response = self.post(self.url + path, json=body, timeout=TIMEOUT_SECONDS)
-        response.raise_for_status()
-        return response.json() if response.content else None
+    def __enter__(self) -> Self:
+        return self
 
-    def subscribe(self, path: str) -> Iterator[Json]:
-        """Server-sent events, from the moment that this returns."""
-        response = self.get(self.url + path, stream=True, timeout=(TIMEOUT_SECONDS, None))
-        response.raise_for_status()
-        lines = response.iter_lines(chunk_size=None)
-        return json_lines(line.decode().removeprefix("data: ") for line in lines)
+    def __exit__(self, *exception: object) -> None:
+        self._sender.shutdown(wait=False, cancel_futures=True)
+        for stream in self._subscriptions:
+            stream.close()
+
+    def call(self, path: str, body: Json | None = None) -> Any:
+        """A POST, or without a body a GET."""
+        method, content = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        headers = self._headers | {"Content-Type": "application/json"}
+        with closing(HTTPConnection(self._address.netloc, timeout=TIMEOUT_SECONDS)) as connection:
+            try:
+                connection.request(method, path, content, headers)
+                response = connection.getresponse()
+                text = response.read().decode(errors="replace")
+            except HTTPException as error:
+                raise ConnectionError(f"its server broke off the answer to {path}") from error
+        if response.status >= 300:
+            raise HttpError(path, response.status, text)
+        return json.loads(text) if text.strip() else None
+
+    def call_soon(self, path: str, body: Json) -> Future[Any]:
+        """In order, and without waiting: a paused engine answers only when it is resumed."""
+        return self._sender.submit(self.call, path, body)
+
+    def subscribe(self, path: str) -> Lines:
+        """Server-sent events, from the moment that this returns.
+
+        They are read from the socket itself, so that `Pauser` can watch it. HTTP/1.0 keeps the
+        server from cutting them into chunks.
+        """
+        headers = self._headers | {"Host": self._address.netloc}
+        request = [f"GET {path} HTTP/1.0", *map(": ".join, headers.items()), "", ""]
+        address = self._address.hostname, self._address.port or 80
+        self._subscriptions.append(stream := socket.create_connection(address, TIMEOUT_SECONDS))
+        stream.sendall("\r\n".join(request).encode())
+        with stream.makefile("rb", buffering=0) as response:
+            status = response.readline().decode(errors="replace").strip()
+            while response.readline().strip():
+                pass
+        if " 200" not in status:
+            raise ConnectionError(f"its server answered {path} with {status or 'nothing'}")
+        return Lines(stream)

@@ -1,17 +1,18 @@
-"""What an engine has to provide: a headless turn, and a person's session that can be woken."""
+"""What an engine's file provides: how to start its program, and a driver for the running one."""
 
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from subprocess import Popen
+from typing import ClassVar
 
 from wakebus.base.errors import Refused
-
-Json = dict[str, Any]
+from wakebus.engines.events import Event, Json
+from wakebus.engines.streams import Lines
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Launch:
     conversation: str | None
     folder: Path
     nudge_socket: str
+    max_turn: float  # seconds
+    approvals: bool
+    writable: list[str]  # folders outside its own that its sandbox must let it write
 
     @classmethod
     def from_environment(cls) -> "Launch":
@@ -33,46 +37,77 @@ class Launch:
             given["conversation"],
             Path(given["folder"]),
             given["nudge_socket"],
+            given["max_turn"],
+            given["approvals"],
+            given.get("writable", []),
         )
 
 
-@dataclass
-class Turn:
-    """What an engine has said about one turn."""
+class Driver(ABC):
+    """Speaks with one run of an engine's program."""
 
-    conversation: str | None = None
-    input_tokens: int = 0
-    output_tokens: int = 0
-    failure: str | None = None
-    denied: set[str] = field(default_factory=set)
+    # False: it waits between model calls by itself, or it reports none. See `Pauser`.
+    needs_pausing = True
+    # It gives a model call's usage only when the call's tools have ended.
+    reports_usage_late = False
+    # False: it prints nothing while it works, so silence is no sign of trouble.
+    shows_progress = True
+    # False: a wake that comes during a person's turn is kept back until that turn ends.
+    queues_wakes = False
+
+    @abstractmethod
+    def translate(self, message: Json) -> Iterable[Event]: ...
+
+    def translate_text(self, line: str) -> Iterable[Event]:
+        """For a line of output that is not a JSON object."""
+        return ()
+
+    def is_fragment(self, message: Json) -> bool:
+        """Whether it is a piece of streamed text. Pieces are not logged: they split secrets."""
+        return False
+
+    def poll(self) -> Iterable[Event]:
+        """What the program does not announce. Called after its messages, and once a second."""
+        return ()
+
+    def finish(self) -> Iterable[Event]:
+        """What is left to say when the program has exited."""
+        return self.poll()
+
+    def wake(self, text: str) -> None:
+        """Starts a turn. Needed only by a driver that gives `Ready`."""
+        raise NotImplementedError
+
+    def interrupt(self) -> bool:
+        """Asks it to end the turn. False if it is to be killed instead, before it can run on."""
+        return False
 
 
 @dataclass(frozen=True)
-class Ready:
-    """The session can be woken from now on."""
+class Run:
+    """The program, started for one booted turn."""
 
-
-@dataclass(frozen=True)
-class Started:
-    conversation: str
+    process: Popen[bytes]
+    driver: Driver
+    messages: Lines
+    # Asks the program to exit, once its turn has ended.
+    close: Callable[[], object]
 
 
 @dataclass(frozen=True)
 class Live:
-    """A person's session. `events` gives `Ready`, then `Started` and a `Turn` for each turn."""
+    """The program, started for a person. `wait` returns its exit status."""
 
     wait: Callable[[], int]
-    wake: Callable[[str], object]
-    events: Iterator[Ready | Started | Turn]
-    # False: a wake that comes during a turn is kept back until that turn ends.
-    queues_wakes: bool = False
+    driver: Driver
+    messages: Iterable[str]
 
 
 class Engine(ABC):
     program: ClassVar[str]
     package: ClassVar[str]
     tested_version: ClassVar[str]
-    # Seat settings that let a headless run edit its own folder.
+    # Seat settings that let a booted agent edit its own folder.
     editing: ClassVar[Json] = {}
     # What it prints when the conversation to resume no longer exists.
     gone: ClassVar[str | None] = None
@@ -88,19 +123,8 @@ class Engine(ABC):
         } | {"PWD": str(Path.cwd())}
 
     @abstractmethod
-    def headless(self, prompt: str, conversation: str | None) -> tuple[list[str], str]:
-        """The arguments and the standard input for one turn, wired to the bus."""
-
-    @abstractmethod
-    def read(self, event: Json, turn: Turn) -> None:
-        """Note in `turn` what one event of a headless run says."""
-
-    def retrying(self, event: Json) -> str | None:
-        """The cause, if the event says that an API error has outlasted the first few retries."""
-        return None
-
-    def events(self, output: Iterable[str]) -> Iterator[Json]:
-        return json_lines(output)
+    def boot(self, prompt: str, conversation: str | None) -> AbstractContextManager[Run]:
+        """Starts one turn. If the driver gives `Ready`, it is handed the prompt then."""
 
     def interactive(self) -> AbstractContextManager[Live]:
         raise Refused(
@@ -113,11 +137,5 @@ class Engine(ABC):
         return None
 
 
-def json_lines(lines: Iterable[str]) -> Iterator[Json]:
-    """The objects among `lines`. Engines and their wrappers print plain text there too."""
-    for line in lines:
-        if line.startswith("{"):
-            try:
-                yield json.loads(line)
-            except json.JSONDecodeError:
-                continue
+class ConversationGone(Refused):
+    """The conversation to resume no longer exists."""

@@ -1,30 +1,31 @@
 """Starting and ending an engine's programs."""
 
+import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from subprocess import DEVNULL, PIPE, Popen
+from typing import IO, Any, TypeVar
+
+import psutil
 
 from wakebus.base.errors import Refused
 from wakebus.base.processes import Process, end_family
+from wakebus.engines import streams
 from wakebus.engines.interface import Engine
 
 T = TypeVar("T")
 START_SECONDS = 60
 END_SECONDS = 2
+COMMAND_END_SECONDS = 0.5
 
 
 @contextmanager
-def running(engine: Engine, args: list[str], **streams: Any) -> Iterator[subprocess.Popen[str]]:
+def running(engine: Engine, args: list[str], **options: Any) -> Iterator[Popen[bytes]]:
     try:
-        process = subprocess.Popen(
-            [engine.program, *args],
-            env=engine.environment,
-            encoding="utf-8",
-            errors="replace",
-            **streams,
-        )
+        process = subprocess.Popen([engine.program, *args], env=engine.environment, **options)
     except OSError as error:
         raise Refused(
             f"cannot run {engine.program} ({error.strerror}); "
@@ -36,15 +37,29 @@ def running(engine: Engine, args: list[str], **streams: Any) -> Iterator[subproc
         if process.poll() is None:
             # The whole tree, since npm's launchers do not all pass signals on.
             end_family(Process.of(process.pid), grace=END_SECONDS)
+        for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+            streams.close(pipe)
 
 
 @contextmanager
-def serving(engine: Engine, args: list[str], reach: Callable[[], T]) -> Iterator[T]:
-    """Run a server behind a person's session. Gives the first result of `reach`."""
+def piped(
+    engine: Engine, args: list[str]
+) -> Iterator[tuple[Popen[bytes], IO[bytes], streams.Lines]]:
+    """For a booted turn. Gives the process, its input and its output."""
+    with running(engine, args, stdin=PIPE, stdout=PIPE, stderr=PIPE, process_group=0) as process:
+        assert process.stdin and process.stdout
+        yield process, process.stdin, streams.Lines(process.stdout)
+
+
+@contextmanager
+def serving(
+    engine: Engine, args: list[str], reach: Callable[[], T], **options: Any
+) -> Iterator[tuple[Popen[bytes], T]]:
+    """Runs a server. Gives its process and the first result of `reach`."""
     log = engine.launch.folder / "server.log"
     with (
         log.open("w") as output,
-        running(engine, args, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as server,
+        running(engine, args, stdin=DEVNULL, stdout=output, stderr=output, **options) as server,
     ):
         deadline = time.monotonic() + START_SECONDS
         while True:
@@ -54,5 +69,35 @@ def serving(engine: Engine, args: list[str], reach: Callable[[], T]) -> Iterator
             if server.poll() is not None or time.monotonic() > deadline:
                 said = log.read_text(errors="replace").strip()
                 raise Refused(f"`{engine.program} {args[0]}` did not start: {said}")
-            time.sleep(0.05)
-        yield reached
+            time.sleep(0.003)
+        yield server, reached
+
+
+def signal_group(group: int, number: int = signal.SIGTERM) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def end_commands(engine: Popen[bytes]) -> None:
+    """Ends the commands that a booted engine is running. Each has a process group of its own."""
+    commands: dict[Process, int] = {}
+    with suppress(psutil.Error):
+        for child in psutil.Process(engine.pid).children(recursive=True):
+            with suppress(psutil.Error, ProcessLookupError):
+                if (group := os.getpgid(child.pid)) not in (engine.pid, os.getpgrp()):
+                    commands[Process.of(child.pid)] = group
+    for group in set(commands.values()):
+        signal_group(group)
+    deadline = time.monotonic() + COMMAND_END_SECONDS
+    for command in commands:
+        command.wait(deadline - time.monotonic())
+    for group in set(commands.values()):
+        signal_group(group, signal.SIGKILL)
+
+
+def kill(engine: Popen[bytes]) -> None:
+    """Ends a booted engine and its commands. A paused one does not run again first."""
+    if engine.poll() is None:
+        end_commands(engine)
+    signal_group(engine.pid, signal.SIGKILL)
+    engine.wait()

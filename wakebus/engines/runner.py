@@ -3,16 +3,17 @@
 import sys
 from collections.abc import Iterable
 
-from wakebus.base.errors import Refused, WakebusError
+from wakebus.base.errors import WakebusError
 from wakebus.engines import headless, interactive, load
-from wakebus.engines.interface import Launch, Turn
-from wakebus.engines.reports import report_turn
+from wakebus.engines.interface import Launch
+from wakebus.engines.prices import load_price_list
 
 
 def preload(engine_names: Iterable[str]) -> None:
     """Imports what sessions of these engines need, for a process that will fork them."""
     for name in engine_names:
         load(name)
+    load_price_list()
 
 
 def main() -> int:
@@ -25,11 +26,7 @@ def main() -> int:
 
 
 def _run(launch: Launch) -> int:
+    engine = load(launch.engine)(launch)
     if "--interactive" in sys.argv:
-        return interactive.run(load(launch.engine)(launch))
-    try:
-        return headless.run(load(launch.engine)(launch), sys.stdin.read())
-    except Refused as error:
-        print(error, file=sys.stderr)
-        report_turn(launch.engine, Turn(failure=str(error)))
-        return headless.TRY_AGAIN
+        return interactive.run(engine)
+    return headless.run(engine, sys.stdin.read())

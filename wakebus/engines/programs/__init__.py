@@ -1,1 +1,1 @@
-"""One module per engine. Each names its `Engine` subclass `ENGINE`."""
+"""One module per engine, which names its `Engine` subclass `ENGINE`, and those modules' parts."""

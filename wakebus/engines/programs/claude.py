@@ -1,4 +1,4 @@
-"""Claude Code: `claude -p` for a headless turn; in a terminal, hooks and its inbox socket."""
+"""Claude Code: `claude --print` for a booted turn; in a terminal, hooks and its inbox socket."""
 
 import json
 import os
@@ -12,15 +12,25 @@ from pathlib import Path
 from typing import ClassVar
 
 from wakebus.engines import nudges, relay
-from wakebus.engines.interface import Engine, Json, Launch, Live, Ready, Started, Turn, json_lines
-from wakebus.engines.processes import running
+from wakebus.engines.events import Cause, Ended, Event, Json, Ready, Started
+from wakebus.engines.interface import Driver, Engine, Launch, Live, Run
+from wakebus.engines.processes import piped, running
+from wakebus.engines.programs.claude_stream import Stream
+from wakebus.engines.programs.claude_usage import Ledger
 from wakebus.engines.wiring import MCP_ENTRY, SERVER
 
 WIRING = [
     "--mcp-config=" + json.dumps({"mcpServers": {SERVER: MCP_ENTRY | {"alwaysLoad": True}}}),
     f"--allowedTools=mcp__{SERVER}",
 ]
-INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+STREAMING = [
+    "--print",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--include-partial-messages",
+    "--forward-subagent-text",
+]
 
 
 class Claude(Engine):
@@ -47,28 +57,18 @@ class Claude(Engine):
         # Otherwise, on a loaded host, the first prompt goes out without the bus's tools.
         self.environment.setdefault("MCP_CONNECT_TIMEOUT_MS", "60000")
 
-    def headless(self, prompt: str, conversation: str | None) -> tuple[list[str], str]:
-        resume = [f"--resume={conversation}"] if conversation else []
-        output = ["--print", "--output-format=stream-json", "--verbose"]
-        return [*self.launch.args, *WIRING, *resume, *output], prompt
-
-    def read(self, event: Json, turn: Turn) -> None:
-        match event:
-            case {"type": "system", "subtype": "init"}:
-                turn.conversation = event["session_id"]
-            case {"type": "result"}:
-                turn.input_tokens += sum(event["usage"].get(kind, 0) for kind in INPUT_TOKENS)
-                turn.output_tokens += event["usage"]["output_tokens"]
-                turn.denied |= {denial["tool_name"] for denial in event["permission_denials"]}
-                if event["is_error"]:
-                    errors = "; ".join(event.get("errors", ()))
-                    turn.failure = event.get("result") or errors or event["subtype"]
-
-    def retrying(self, event: Json) -> str | None:
-        match event:
-            case {"type": "system", "subtype": "api_retry", "attempt": 4}:
-                return str(event["error"])
-        return None
+    @contextmanager
+    def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
+        args = [*self.launch.args, *WIRING, *STREAMING]
+        if conversation:
+            args.append(f"--resume={conversation}")
+        # With --permission-prompts or --permission-prompt-tool, the user has said who answers.
+        if self.launch.approvals and not any(a.startswith("--permission-prompt") for a in args):
+            args.append("--permission-prompt-tool=stdio")
+        with piped(self, args) as (process, stdin, output):
+            runs_hooks = "--bare" not in args and not self.environment.get("CLAUDE_CODE_SIMPLE")
+            stream = Stream(stdin, prompt, runs_hooks=runs_hooks)
+            yield Run(process, stream, output, stream.close)
 
     @contextmanager
     def interactive(self) -> Iterator[Live]:
@@ -88,9 +88,7 @@ class Claude(Engine):
         if self._can_resume():
             args.append(f"--resume={self.launch.conversation}")
         with nudges.claimed(relay_socket), running(self, args) as terminal:
-            # No hook marks a turn that the person interrupts, so its end cannot be waited for.
-            wake = partial(nudges.send, relay_socket)
-            yield Live(terminal.wait, wake, _translate(json_lines(events)), queues_wakes=True)
+            yield Live(terminal.wait, Hooks(relay_socket), events)
 
     def _can_resume(self) -> bool:
         home = Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
@@ -136,17 +134,37 @@ def send_to_inbox(inbox: str, text: str) -> None:
         connection.sendall(json.dumps(message).encode() + b"\n")
 
 
-def _translate(hook_inputs: Iterator[Json]) -> Iterator[Ready | Started | Turn]:
-    for event in hook_inputs:
-        match event:
+class Hooks(Driver):
+    """A person's session, as its hooks and its own record of the conversation tell of it."""
+
+    # No hook marks a turn that the person interrupts, so its end cannot be waited for.
+    queues_wakes = True
+
+    def __init__(self, relay_socket: str) -> None:
+        self._relay_socket = relay_socket
+        self._ledger = Ledger()
+        self._record: Path | None = None
+
+    def wake(self, text: str) -> None:
+        nudges.send(self._relay_socket, text)
+
+    def translate(self, message: Json) -> Iterator[Event]:
+        match message:
             case {"relaying": True}:
                 yield Ready()
             case {"hook_event_name": "UserPromptSubmit"}:
-                yield Started(event["session_id"])
+                yield from self.poll()  # the last of a conversation that the person has left
+                self._record = Path(message["transcript_path"])
+                yield Started(message["session_id"])
             case {"hook_event_name": "Stop" | "Notification"}:
-                yield Turn()
+                yield Ended()
             case {"hook_event_name": "StopFailure"}:
-                yield Turn(failure=event.get("last_assistant_message") or event["error"])
+                yield Ended(Cause.FAILED, message.get("last_assistant_message") or message["error"])
+
+    def poll(self) -> Iterator[Event]:
+        if self._record:
+            yield from self._ledger.read_record(self._record)
+            yield from self._ledger.read_subagent_records(self._record)
 
 
 ENGINE = Claude

@@ -1,19 +1,26 @@
-"""Codex: `codex exec` for a headless turn; in a terminal, an app server of the seat's own.
+"""Codex, through an app server of the seat's own.
 
-The shared daemon will not do: it gives every thread the environment, and so the seat, of
-whichever terminal started it.
+`codex exec` cannot ask for a permission. The shared daemon will not do either: it gives every
+thread the environment, and so the seat, of whichever terminal started it.
 """
 
 import json
+import tomllib
+from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from wakebus.engines.interface import Engine, Json, Live, Ready, Started, Turn
+from wakebus.base.errors import Refused
+from wakebus.engines import streams
+from wakebus.engines.events import Json
+from wakebus.engines.interface import Engine, Live, Run
 from wakebus.engines.nudges import claimed
-from wakebus.engines.processes import running, serving
-from wakebus.engines.wiring import SERVER, options
+from wakebus.engines.processes import piped, running, serving
+from wakebus.engines.programs.codex_server import BootedThread, PersonsThread
+from wakebus.engines.wiring import MCP_ENTRY, SERVER, options
 
 if TYPE_CHECKING:
     from websockets.sync.client import ClientConnection
@@ -31,41 +38,46 @@ class Codex(Engine):
     def _wiring(self) -> list[str]:
         # Codex empties an MCP server's environment, apart from the variables named here.
         variables = [name for name in self.environment if name.startswith(("CW_", "PG", "XDG_"))]
-        server = (
-            f'command="cw", args=["mcp"], env_vars={json.dumps(variables)}, '
-            'default_tools_approval_mode="approve", required=true, startup_timeout_sec=60'
-        )
-        return ["--config", f"mcp_servers.{SERVER}={{{server}}}"]
+        server = MCP_ENTRY | {
+            "env_vars": variables,
+            "default_tools_approval_mode": "approve",
+            "required": True,
+            "startup_timeout_sec": 60,
+        }
+        table = ", ".join(f"{name}={json.dumps(value)}" for name, value in server.items())
+        return ["--config", f"mcp_servers.{SERVER}={{{table}}}"]
 
-    def headless(self, prompt: str, conversation: str | None) -> tuple[list[str], str]:
-        args = [arg for arg in self.launch.args if arg != "--skip-git-repo-check"]
-        resume = ["resume", conversation] if conversation else []
-        output = ["--json", "--skip-git-repo-check"]
-        return ["exec", *args, *self._wiring(), *output, *resume, "-"], prompt
+    @contextmanager
+    def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
+        sandbox, settings, rest = self._split_args()
+        picked, rest = _exec_options().parse_known_args(rest)
+        folder = Path(picked.cd or ".").resolve()
+        thread: Json = {"sandbox": sandbox, "model": picked.model}
+        if conversation or picked.cd:  # Given a folder, a new thread would record it as trusted.
+            thread["cwd"] = str(folder)
+        if writable := [*picked.add_dir, *self.launch.writable]:
+            added = [str((folder / path).resolve()) for path in writable]
+            thread["runtimeWorkspaceRoots"] = [str(folder), *added]
+        if picked.profile:
+            thread["config"] = self._read_profile(picked.profile)
+        if picked.oss or picked.local_provider:
+            thread["modelProvider"] = picked.local_provider or "ollama"
+        if picked.approve_for_me:
+            thread |= {"sandbox": "workspace-write", "approvalsReviewer": "auto_review"}
+        elif not self.launch.approvals:
+            thread["approvalPolicy"] = "never"
 
-    def read(self, event: Json, turn: Turn) -> None:
-        match event:
-            case {"type": "thread.started"}:
-                turn.conversation = event["thread_id"]
-            case {"type": "turn.completed", "usage": total}:
-                self.count(turn, total["input_tokens"], total["output_tokens"])
-            case {"type": "turn.failed"}:
-                turn.failure = event["error"]["message"]
-            case {"type": "item.completed", "item": {"status": "failed" | "declined"} as item}:
-                if item["type"] == "file_change":
-                    turn.denied.add("apply_patch")
-                elif item["type"] == "command_execution" and item["exit_code"] is None:
-                    turn.denied.add("exec_command")
+        args = ["app-server", *rest, *settings, *self._wiring()]
+        with piped(self, args) as (process, stdin, output):
+            driver = BootedThread(partial(streams.send, stdin), conversation, thread)
+            yield Run(process, driver, output, partial(streams.close, stdin))
 
-    def count(self, turn: Turn, total_input: int, total_output: int) -> None:
-        """Codex reports a thread's totals, so what has been counted already is kept."""
-        counted = self.launch.folder / "codex-tokens.json"
-        before = (0, 0)
-        with suppress(FileNotFoundError, KeyError, ValueError):
-            before = json.loads(counted.read_text())[turn.conversation]
-        counted.write_text(json.dumps({turn.conversation: (total_input, total_output)}))
-        turn.input_tokens += max(0, total_input - before[0])
-        turn.output_tokens += max(0, total_output - before[1])
+    def _read_profile(self, name: str) -> Json:
+        home = Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex")
+        try:
+            return tomllib.loads((home / f"{name}.config.toml").read_text("utf-8"))
+        except (OSError, ValueError) as error:
+            raise Refused(f"the profile {name} cannot be read: {error}") from None
 
     @contextmanager
     def interactive(self) -> Iterator[Live]:
@@ -78,16 +90,20 @@ class Codex(Engine):
         def connect() -> "ClientConnection":
             return unix_connect(path, compression=None, max_size=None, ping_interval=None)
 
-        with claimed(path), serving(self, server, connect) as connection, connection:
-            client = AppServer(self, connection)
+        with claimed(path), serving(self, server, connect) as (_, connection), connection:
+            messages = map(str, connection)
+            driver = PersonsThread(connection.send, messages)
             conversation = self.launch.conversation
-            if conversation and client.resume(conversation, sandbox):
+            if conversation and driver.resume(conversation, sandbox):
                 terminal_args += ["resume", conversation]
             with running(self, ["--remote", f"unix://{path}", *terminal_args]) as terminal:
-                yield Live(terminal.wait, client.wake, client.events())
+                yield Live(terminal.wait, driver, messages)
 
     def _split_args(self) -> tuple[str | None, list[str], list[str]]:
-        """A terminal may not set permissions when it resumes on a server, so the server does."""
+        """The sandbox, the server's settings, and the rest.
+
+        A terminal may not set permissions when it resumes on a server, so the server does.
+        """
         parser = options()
         parser.add_argument("-c", "--config", action="append", default=[])
         parser.add_argument("-s", "--sandbox")
@@ -104,88 +120,16 @@ class Codex(Engine):
         return picked.sandbox, [f"--config={setting}" for setting in picked.config], rest
 
 
-class AppServer:
-    """A second client of the terminal's server, which follows the thread that the person uses."""
-
-    def __init__(self, engine: Codex, connection: "ClientConnection") -> None:
-        self._engine = engine
-        self._connection = connection
-        self._ids = count()
-        self._thread: str | None = None
-        self._subscribed: set[str] = set()
-        self._turn: Turn | None = None
-        client = {"name": SERVER, "version": "1"}
-        self._ask("initialize", clientInfo=client, capabilities={"experimentalApi": True})
-        connection.send(json.dumps({"method": "initialized"}))
-
-    def _send(self, method: str, **params: object) -> None:
-        # The id names the method, so that `events` can tell what a response is to.
-        request = {"id": f"{method} {next(self._ids)}", "method": method, "params": params}
-        self._connection.send(json.dumps(request))
-
-    def _ask(self, method: str, **params: object) -> Json:
-        """Only before the terminal starts: this drops the notifications that come meanwhile."""
-        self._send(method, **params)
-        return next(message for message in self._messages() if "method" not in message)
-
-    def resume(self, thread: str, sandbox: str | None) -> bool:
-        """Whether it still exists. Resumed by the terminal, it would keep its old sandbox."""
-        if "error" in self._ask(
-            "thread/resume", threadId=thread, sandbox=sandbox, excludeTurns=True
-        ):
-            return False
-        self._subscribed.add(thread)
-        self._send("thread/read", threadId=thread)
-        return True
-
-    def _messages(self) -> Iterator[Json]:
-        return map(json.loads, self._connection)
-
-    def wake(self, text: str) -> None:
-        # Unlike the queue, this also works after the person has pressed Esc.
-        self._send("turn/start", threadId=self._thread, input=[{"type": "text", "text": text}])
-
-    def events(self) -> Iterator[Ready | Started | Turn]:
-        for message in self._messages():
-            name = message.get("method") or message["id"].split()[0]
-            match name, message.get("params") or message.get("result"):
-                case "thread/started" | "thread/read", {"thread": thread}:
-                    if not (thread["parentThreadId"] or thread["ephemeral"]):
-                        self._thread, self._turn = thread["id"], None
-                        yield Ready()
-                        yield from self._on_status(thread["id"], thread["status"]["type"])
-                case "thread/status/changed", {"threadId": thread_id, "status": {"type": status}}:
-                    if thread_id == self._thread:
-                        yield from self._on_status(thread_id, status)
-                    elif status == "active":
-                        self._send("thread/read", threadId=thread_id)
-                case "thread/resume", {"thread": thread}:
-                    self._subscribed.add(thread["id"])
-                case "thread/tokenUsage/updated", {"threadId": self._thread, "tokenUsage": used}:
-                    if self._turn:
-                        total = used["total"]
-                        self._engine.count(self._turn, total["inputTokens"], total["outputTokens"])
-                case "turn/completed", {"threadId": self._thread, "turn": {"error": dict(error)}}:
-                    yield from self._end_turn(error["message"])
-
-    def _on_status(self, thread: str, status: str) -> Iterator[Started | Turn]:
-        if thread not in self._subscribed:
-            # Token use goes to subscribers only, and a new thread has none until it is saved.
-            self._send("thread/resume", threadId=thread, excludeTurns=True)
-        if status == "active":
-            if self._turn is None:
-                self._turn = Turn(thread)
-                yield Started(thread)
-        elif status != "systemError":
-            yield from self._end_turn()
-        elif thread not in self._subscribed:  # A subscriber is told the error next.
-            yield from self._end_turn("the turn failed; its terminal says why")
-
-    def _end_turn(self, failure: str | None = None) -> Iterator[Turn]:
-        if self._turn:
-            ended, self._turn = self._turn, None
-            ended.failure = failure
-            yield ended
+def _exec_options() -> ArgumentParser:
+    """Options of `codex exec` that become settings of the thread, or that need no doing."""
+    parser = options()
+    for names in (("-m", "--model"), ("-p", "--profile"), ("-C", "--cd"), ("--local-provider",)):
+        parser.add_argument(*names)
+    parser.add_argument("--add-dir", action="append", default=[])
+    parser.add_argument("--color")
+    for name in ("--oss", "--approve-for-me", "--json"):
+        parser.add_argument(name, action="store_true")
+    return parser
 
 
 ENGINE = Codex

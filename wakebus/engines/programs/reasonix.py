@@ -1,28 +1,28 @@
-"""Reasonix: `reasonix run` for a headless turn; for a person, `serve` and its web interface.
+"""Reasonix, through `reasonix serve`. A person uses that server's web interface.
 
-Its terminal interface has no way in for a wake.
+Its terminal interface has no way in for a wake. `reasonix run` prints the same events and has more
+options, but cannot ask for a permission, so it boots the seats that do not ask or need an option.
 """
 
 import secrets
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from threading import Event
-from typing import TYPE_CHECKING, ClassVar
+from subprocess import Popen
+from typing import Any, ClassVar
 
 from wakebus.base.errors import Refused
-from wakebus.engines.interface import Engine, Json, Launch, Live, Ready, Started, Turn
-from wakebus.engines.processes import serving
-from wakebus.engines.wiring import SERVER, add_mcp_server, options
-from wakebus.mcp.server import PRIMER, TOOLS
+from wakebus.engines import streams
+from wakebus.engines.events import Json
+from wakebus.engines.http_client import HttpClient, HttpError
+from wakebus.engines.interface import ConversationGone, Engine, Live, Run
+from wakebus.engines.processes import piped, serving, signal_group
+from wakebus.engines.programs.reasonix_events import BUS_TOOLS, Events, Server, primed
+from wakebus.engines.wiring import add_mcp_server, options
 
-if TYPE_CHECKING:
-    from wakebus.engines.http_client import Control
-
-BUS_TOOLS = [f"mcp__{SERVER}__{tool.__name__}" for tool in TOOLS]
-# It shows the model neither an MCP server's instructions nor its tools.
-HINT = f"Call the bus's tools with use_capability, as in mcp-tool:{SERVER}/inbox."
+MODES = ("read-only", "workspace-write", "danger-full-access")
 
 
 class Reasonix(Engine):
@@ -32,113 +32,98 @@ class Reasonix(Engine):
     editing: ClassVar[Json] = {"args": ["--permission-mode", "workspace-write"]}
     gone = "no session matches"
 
-    def __init__(self, launch: Launch) -> None:
-        super().__init__(launch)
+    @contextmanager
+    def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
         add_mcp_server(Path(".mcp.json"))
+        parser = options()
+        parser.add_argument("--permission-mode", default="workspace-write")
+        parser.add_argument("--add-dir", action="append", default=[])
+        parser.add_argument("--model")
+        parser.add_argument("--max-steps")
+        picked, only_for_run = parser.parse_known_args(self.launch.args)
+        if only_for_run or picked.permission_mode not in MODES or not self.launch.approvals:
+            with self._run(prompt, conversation) as run:
+                yield run
+            return
 
-    def headless(self, prompt: str, conversation: str | None) -> tuple[list[str], str]:
+        given = {"--model": picked.model, "--max-steps": picked.max_steps}
+        args = [f"{name}={value}" for name, value in given.items() if value]
+        with self._serving(args, process_group=0) as (process, client, _):
+            (self.launch.folder / "token").unlink()  # With it, the agent could approve its calls.
+            if conversation and not _resume(client, conversation):
+                raise ConversationGone
+            client.call("/tool-approval-mode", {"mode": picked.permission_mode})
+            writable = [Path(folder).resolve() for folder in picked.add_dir + self.launch.writable]
+            driver = Server(client, is_fresh=not conversation, is_attended=False, writable=writable)
+            close = partial(signal_group, process.pid)
+            yield Run(process, driver, client.subscribe("/events"), close)
+
+    @contextmanager
+    def _run(self, prompt: str, conversation: str | None) -> Iterator[Run]:
         resume = ["--resume", conversation] if conversation else []
         wiring = ["--allowed-tools", ",".join(BUS_TOOLS), "--output-format", "stream-json"]
-        return ["run", *self.launch.args, *wiring, *resume], _prime(prompt, not conversation)
-
-    def read(self, event: Json, turn: Turn) -> None:
-        match event:
-            case {"kind": "turn_started"}:
-                turn.conversation = event["sessionId"]
-            case {"kind": "usage", "usage": usage}:
-                turn.input_tokens += usage["promptTokens"]
-                turn.output_tokens += usage["completionTokens"]
-            case {"kind": "tool_result", "tool": {"runState": "not_started"} as tool}:
-                if tool.get("output", "").startswith("blocked:"):
-                    turn.denied.add(tool.get("resolvedName") or tool["name"])
-            case {"kind": "turn_done", "status": "failed"}:
-                turn.failure = event.get("err") or "the turn failed"
-            case {"type": "result", "is_error": True}:
-                turn.failure = event.get("result") or event["subtype"]
-
-    def retrying(self, event: Json) -> str | None:
-        match event:
-            case {"kind": "retrying", "retryAttempt": 3, "recovery": {"reason": reason}}:
-                return str(reason)
-        return None
+        wiring += [f"--add-dir={folder}" for folder in self.launch.writable]
+        with piped(self, ["run", *self.launch.args, *wiring, *resume]) as (process, stdin, output):
+            streams.send(stdin, primed(prompt, is_fresh=not conversation))
+            streams.close(stdin)
+            yield Run(process, Events(), output, close=lambda: None)
 
     @contextmanager
     def interactive(self) -> Iterator[Live]:
-        from wakebus.engines.http_client import Control
-
+        add_mcp_server(Path(".mcp.json"))
         parser = options()
-        # `serve` has neither option: it asks the person instead.
+        # `serve` has none of these options: it asks the person instead.
         parser.add_argument("--permission-mode")
         parser.add_argument("--allowed-tools", "--allowedTools")
-        rest = parser.parse_known_args(self.launch.args)[1]
-        token = secrets.token_urlsafe()
-        token_file, port_file = self.launch.folder / "token", self.launch.folder / "port"
-        token_file.touch(0o600)
-        token_file.write_text(token)
+        parser.add_argument("--add-dir")
+        with self._serving(parser.parse_known_args(self.launch.args)[1]) as (process, client, key):
+            conversation = self.launch.conversation
+            is_fresh = not (conversation and _resume(client, conversation))
+            driver = Server(client, is_fresh=is_fresh, is_attended=True, writable=[])
+            messages = client.subscribe("/events")
+            print(f"Open {client.url}/?token={key}\nCtrl-C ends the session.", flush=True)
+            yield Live(partial(self._wait_for_ctrl_c, process), driver, messages)
+
+    def _wait_for_ctrl_c(self, server: Popen[bytes]) -> int:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            server.wait()
+            raise Refused(f"`reasonix serve` has ended. See {self.launch.folder}/server.log")
+        return 0
+
+    @contextmanager
+    def _serving(
+        self, args: list[str], **how: Any
+    ) -> Iterator[tuple[Popen[bytes], HttpClient, str]]:
+        password = secrets.token_urlsafe()
+        password_file, port_file = self.launch.folder / "token", self.launch.folder / "port"
+        password_file.touch(0o600)
+        password_file.write_text(password)
         port_file.unlink(missing_ok=True)
-        server = ["serve", *rest, "--addr", "127.0.0.1:0", "--port-file", str(port_file)]
-        server += ["--auth", "token", "--token-file", str(token_file)]
+        server = ["serve", *args, "--addr", "127.0.0.1:0", "--port-file", str(port_file)]
+        server += ["--auth", "token", "--token-file", str(password_file)]
 
         def address() -> str:
             if written := port_file.read_text().strip():
                 return written
             raise ConnectionRefusedError
 
-        with serving(self, server, address) as bound, Control(f"http://{bound}") as control:
-            control.cookies["reasonix_token"] = token
-            client = Client(self, control)
-            print(f"Open {control.url}/?token={token}\nCtrl-C ends the session.", flush=True)
-            yield Live(client.wait, client.wake, client.events())
+        with (
+            serving(self, server, address, **how) as (process, bound),
+            HttpClient(f"http://{bound}", {"Cookie": f"reasonix_token={password}"}) as client,
+        ):
+            yield process, client, password
 
 
-class Client:
-    def __init__(self, engine: Reasonix, control: "Control") -> None:
-        self._engine = engine
-        self._control = control
-        conversation = engine.launch.conversation
-        self._fresh = not (
-            conversation and control.post(f"{control.url}/resume", json={"sessionId": conversation})
-        )
-        self._events = control.subscribe("/events")
-        self._ended = Event()
-
-    def wait(self) -> int:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            self._ended.wait()
-            raise Refused(
-                f"`reasonix serve` has ended. See {self._engine.launch.folder}/server.log"
-            )
-        return 0
-
-    def wake(self, text: str) -> None:
-        item = {"input": _prime(text, self._fresh), "intent": "followup"}
-        self._control.call("/inbox/items", item)
-        self._fresh = False
-
-    def events(self) -> Iterator[Ready | Started | Turn]:
-        yield Ready()
-        try:
-            yield from self._turns()
-        finally:
-            self._ended.set()
-
-    def _turns(self) -> Iterator[Started | Turn]:
-        turn = Turn()
-        for event in self._events:
-            self._engine.read(event, turn)
-            match event:
-                case {"kind": "turn_started"}:
-                    yield Started(event["sessionId"])
-                case {"kind": "approval_request", "approval": asked} if asked["tool"] in BUS_TOOLS:
-                    self._control.call("/approve", {"id": asked["id"], "allow": True})
-                case {"kind": "turn_done"}:
-                    yield turn
-                    turn = Turn()
-
-
-def _prime(prompt: str, fresh: bool) -> str:
-    return f"{PRIMER}\n\n{prompt}\n{HINT}" if fresh else f"{prompt}\n{HINT}"
+def _resume(client: HttpClient, conversation: str) -> bool:
+    """Whether the conversation still exists."""
+    try:
+        client.call("/resume", {"sessionId": conversation})
+    except HttpError as error:
+        if "not found" not in str(error) and error.status != 404:
+            raise
+        return False
+    return True
 
 
 ENGINE = Reasonix
