@@ -57,7 +57,7 @@ _EDIT = "echo more >> listener/loop.py"
 
 
 def _approve(number):
-    sign = f"rfcgate approve {number}"
+    sign = f"rfcgate approve {number} --push"
     return Run(
         prefix=_ASKPASS,
         swap={sign: f"{sign} --key ~/.ssh/rfcgate_architect"},
