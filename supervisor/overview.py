@@ -1,6 +1,7 @@
 """What the supervisor knows, read from its file alone."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -46,6 +47,8 @@ class Overview(Struct):
     silent_until: datetime | None
     silence_reason: str | None
     standing_by_for: str | None
+    # None if the last pass was a single one, as a timer starts.
+    resident: Literal["running", "gone"] | None = None
 
 
 def overview(home: Home) -> Overview:
@@ -71,24 +74,37 @@ def overview(home: Home) -> Overview:
     )
 
 
-def describe(view: Overview) -> list[str]:
-    """The checks and incidents as lines of text. `cannot_alert` is left to the caller."""
-    if view.stopped:
-        return ["The bus is stopped on purpose, so nothing is checked until `cw up`."]
+def describe_checks(checks: list[LastResult]) -> list[str]:
     lines = []
-    width = max((len(check.name) for check in view.checks), default=0)
-    for check in view.checks:
+    width = max((len(check.name) for check in checks), default=0)
+    for check in checks:
         note = "" if check.name in DELIVERY_CHECKS and check.status != "ok" else check.note
         note = note if check.latency_ms is None else f"{check.latency_ms:.0f} ms"
         age = age_of(check.at)
         lines.append(f"{check.name:{width}}  {check.status:7}  {age:>6} ago  {note}".rstrip())
+    return lines
+
+
+def describe_pauses(view: Overview) -> list[str]:
+    """Why this supervisor would raise no incident, if there is a reason."""
+    if view.stopped:
+        return ["The bus is stopped on purpose, so nothing is checked until `cw up`."]
+    lines = []
+    if view.silent_until:
+        lines.append(f"No new incident is raised until {moment(view.silent_until)}.")
+    if view.standing_by_for:
+        lines.append(f"The supervisor on {view.standing_by_for} runs the checks and alerts.")
+    return lines
+
+
+def describe(view: Overview) -> list[str]:
+    """The checks and incidents as lines of text. `cannot_alert` is left to the caller."""
+    if view.stopped:
+        return describe_pauses(view)
+    lines = describe_checks(view.checks)
     for incident in view.incidents:
         if incident.key not in DELIVERY_CHECKS:
             lines += ["", f"Incident since {moment(incident.since)}: {incident.title}"]
             more = filter(None, [incident.detail, incident.fix, incident.issue_url])
             lines += [f"  {line}" for part in more for line in part.splitlines()]
-    if view.silent_until:
-        lines += ["", f"No new incident is raised until {moment(view.silent_until)}."]
-    if view.standing_by_for:
-        lines += ["", f"The supervisor on {view.standing_by_for} runs the checks and alerts."]
-    return lines
+    return lines + [line for pause in describe_pauses(view) for line in ("", pause)]

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from wakebus.console.health import verdict, why_unhealthy
@@ -52,5 +54,5 @@ def test_no_canaries_are_no_proof():
 
 def test_work_that_needs_a_person_is_in_the_verdict_and_leaves_the_bus_healthy():
     passed = CanaryStatus("claim", None, 60, 1, "ok", None)
-    status = Status(hosts=HOSTS, canaries=[passed], held_requests=1)
+    status = Status(hosts=HOSTS, canaries=[passed], need_counts=Counter(held=1))
     assert (verdict(status).tone, why_unhealthy(status)) == ("warning", None)

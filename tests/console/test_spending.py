@@ -48,9 +48,11 @@ def test_an_exhausted_budget_is_the_verdict_and_its_mail_is_not_stuck(team, buil
     team.sql("UPDATE wakebus.host SET awake_since = now() - interval '1 day'")
     team.sql("UPDATE wakebus.agent_org_handoff SET created_at = now() - interval '1 hour'")
     assert team.json("monitor", "--once")["incidents"] == []
-    verdict = team.json("status")["verdict"]
-    assert "builder's budget of $2.00/" in verdict["headline"]
-    assert verdict["advice"].endswith("cw budget add 2usd --seat builder")
+    found = team.json("status")
+    [need] = found["needs_you"]
+    assert found["verdict"]["headline"] == "1 exhausted budget needs you"
+    assert "builder's budget of $2.00/" in need["text"]
+    assert need["action"] == "cw budget add 2usd --seat builder"
     assert "out of budget" in team.cw("canary", "seat", "builder").stdout
 
     # The listener still takes it for exhausted, as if it had missed its timer.

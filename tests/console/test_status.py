@@ -4,6 +4,7 @@ import signal
 from tests.console.scenes import HOSTILE, ONLY_ACK, delegation, owe_a_retro_rfc
 from tests.harness.team import eventually
 from tests.harness.terminal import on_terminal, piped
+from wakebus.client.needs import dismiss
 from wakebus.db.embedded import EmbeddedPostgres
 
 
@@ -17,18 +18,22 @@ def test_it_says_what_each_seat_does_and_who_waits_on_whom(team):
     team.bus.enqueue("renders", "a", "b")
     assert "nothing checks that waking works" in team.cw("status").stdout
     team.cw("monitor", "--once")
+    assert team.cw("status").stdout.startswith("Working. A canary passed")
     owe_a_retro_rfc(team)
 
     text = team.cw("status").stdout
-    assert text.startswith("Working. A canary passed")
+    assert text.startswith("1 hotfix debt needs you.")
     assert line_with(
         text, "lead", "waiting", "12.0k tokens in, 340 out", f"for builder (#{second})"
     )
     assert line_with(text, "builder", "running", f"works on #{second}")
     assert line_with(text, f"#{first} ", " ago", "operator -> lead", "read", "Ship the release")
     assert line_with(text, "renders", "2 ready")
-    assert line_with(text, "ack:", "ok", " ms")
-    assert line_with(text, "0123456789ab", "open", "rfcgate new")
+    assert line_with(text, "Checks: ", " ok, the last ")
+    assert "ack:" not in text
+    assert line_with(team.cw("status", "--all").stdout, "ack:", "ok", " ms")
+    assert line_with(text, "debt:", "0123456789ab", "open")
+    assert line_with(text, "-> rfcgate new")
 
     found = team.json("status")
     assert [listener["pid"] for listener in found["listeners"]] == [team.listener.pid]
@@ -42,6 +47,38 @@ def test_it_says_what_each_seat_does_and_who_waits_on_whom(team):
     in_session = team.json("status", env=builder.env)
     assert in_session["supervisor"] is None
     assert [it["text"] for it in in_session["requests"]] == [None, "Build the secret wheel"]
+
+
+def test_a_delegated_crash_is_on_the_first_screen_until_it_is_dismissed(team):
+    crash = (
+        'cw inbox >/dev/null; seq 50; echo "KeyError: $API_KEY"; printf "\\033[2Jbye\\n"; exit 3'
+    )
+    tester = {"command": ["sh", "-c", crash], "env": {"API_KEY": "hunter2hunter2"}}
+    team.up({"lead": team.puppet(), "tester": tester}, supervisor={"canaries": ONLY_ACK})
+    team.bus.handoff("lead", "Ship it")
+    lead = team.booted("lead")
+    lead.bus.inbox()
+    failed = lead.bus.handoff("tester", "Run the tests").id
+    team.reply(failed, "failure")
+
+    first_screen = team.cw("status").stdout.splitlines()[:14]
+    assert first_screen[0] == "1 failed request needs you."
+    assert "The supervisor is not running" in first_screen[1]
+    assert line_with("\n".join(first_screen), "tester exited with status 3.  (")
+    assert first_screen[-4:-2] == ["    | KeyError: [hidden]", "    | \\x1b[2Jbye"]
+    [need] = team.json("status")["needs_you"]
+    assert (need["kind"], need["action"]) == ("failure", f"cw dismiss {failed}")
+    assert team.json("status", env=lead.env)["needs_you"][0]["output"] == ""
+
+    dismiss(team.bus, failed)
+    team.cw("monitor", "--once")
+    assert team.cw("status").stdout.startswith("Working.")
+
+
+def test_it_shows_each_schedules_next_run(team):
+    team.up(["lead"], schedules={"nightly": {"cron": "0 2 29 2 *", "to": "lead", "body": "Go"}})
+    eventually(lambda: team.json("status")["schedules"][0]["next_at"])
+    assert line_with(team.cw("status").stdout, "nightly", "to lead", "next 20", ", in ")
 
 
 def test_it_lists_what_a_seat_left_running_until_that_is_stopped(team):
@@ -82,7 +119,7 @@ def test_it_reports_a_dead_listener_and_then_a_dead_database(embedded_team):
     team.cw("monitor", "--once", status=None)
     text = team.cw("status", status=4).stdout
     assert text.startswith("The database is down.")
-    assert line_with(text, "Incident since", "The database is unreachable")
+    assert line_with(text, "incident:", "The database is unreachable")
     assert team.json("status", status=4)["supervisor"]["incidents"][0]["key"] == "database"
 
 

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 import click
 import msgspec
@@ -12,9 +12,10 @@ import msgspec
 from wakebus.base.durations import spell_duration
 from wakebus.base.errors import Unreachable
 from wakebus.base.text import printable
-from wakebus.cli.colours import coloured
 from wakebus.cli.columns import columns, mail_columns
+from wakebus.cli.needs import heading, need_lines, verdict_lines
 from wakebus.cli.options import echo_json, json_option
+from wakebus.client.records import ScheduleInfo
 from wakebus.console.health import verdict
 from wakebus.console.status import (
     SeatStatus,
@@ -25,16 +26,13 @@ from wakebus.console.status import (
     spell_spend,
 )
 from wakebus.sessions.leftovers import Leftover
-from wakebus.supervisor.overview import Overview, describe
+from wakebus.supervisor.overview import Overview, describe_checks, describe_pauses
 from wakebus.supervisor.text import age_of, moment
 
 ROWS = 20
+NEEDS_OF_A_KIND = 5
 JSON_REQUESTS = 1000
 WATCH_SECONDS = 2
-
-
-def _heading(title: str, detail: str = "") -> list[str]:
-    return ["", coloured(title, "plain", bold=True) + f": {detail}" * bool(detail)]
 
 
 def _left_out(total: int, shown: int) -> list[str]:
@@ -56,9 +54,18 @@ def _seat_row(seat: SeatStatus, with_host: bool) -> tuple[str, ...]:
     )
 
 
+def _schedule_row(it: ScheduleInfo) -> tuple[str, ...]:
+    due = "not worked out yet"
+    if it.next_at:
+        wait = (it.next_at - datetime.now(UTC)).total_seconds()
+        due = f"next {moment(it.next_at)}, " + (f"in {spell_duration(wait)}" if wait > 0 else "now")
+    skipped = f"skipped {it.skipped}, as #{it.last_request} was still open" * bool(it.skipped)
+    return it.name, f"to {it.recipient}", due, skipped
+
+
 def _bus_lines(status: Status, rows: int | None) -> Iterator[str]:
     if status.hosts:
-        yield from _heading("Listeners")
+        yield from heading("Listeners")
     yield from columns(
         (
             (it.host, it.state, f"pid {it.pid}, up {age_of(it.started_at)}")
@@ -69,13 +76,13 @@ def _bus_lines(status: Status, rows: int | None) -> Iterator[str]:
         state=1,
     )
     counts = (f"{count:,} {state}" for state, count in status.seat_counts().items() if count)
-    yield from _heading("Seats", ", ".join(counts))
+    yield from heading("Seats", ", ".join(counts))
     seats = status.seats_by_urgency()[:rows]
     yield from columns((_seat_row(seat, len(status.hosts) > 1) for seat in seats), state=1)
     yield from _left_out(len(status.seats), len(seats))
 
     if budgets := status.budgets_by_urgency()[:rows]:
-        yield from _heading("Budgets")
+        yield from heading("Budgets")
         yield from columns(
             ((it.description, spell_budget(it), "exhausted" * it.exhausted) for it in budgets),
             state=2,
@@ -85,12 +92,17 @@ def _bus_lines(status: Status, rows: int | None) -> Iterator[str]:
         yield "  Dollars are list prices, on a subscription too."
 
     held = f", {status.held_requests:,} held" * bool(status.held_requests)
-    yield from _heading("Open requests", f"{status.open_requests:,}{held}")
+    yield from heading("Open requests", f"{status.open_requests:,}{held}")
     yield from mail_columns(status.requests)
     yield from _left_out(status.open_requests, len(status.requests))
 
+    if schedules := status.schedules[:rows]:
+        yield from heading("Schedules")
+        yield from columns(map(_schedule_row, schedules))
+        yield from _left_out(len(status.schedules), len(schedules))
+
     if queues := status.queues[:rows]:
-        yield from _heading("Queues")
+        yield from heading("Queues")
         yield from columns(
             (
                 printable(queue.name),
@@ -102,7 +114,7 @@ def _bus_lines(status: Status, rows: int | None) -> Iterator[str]:
 
 
 def _leftover_lines(leftovers: list[Leftover], rows: int | None) -> Iterator[str]:
-    yield from _heading("Left running by ended sessions", "`cw stop SEAT` ends a seat's")
+    yield from heading("Left running by ended sessions", "`cw stop SEAT` ends a seat's")
     shown = leftovers[:rows]
     yield from columns(
         (printable(it.seat), f"pid {it.pid}", printable(it.name), f"from session {it.session}")
@@ -111,33 +123,31 @@ def _leftover_lines(leftovers: list[Leftover], rows: int | None) -> Iterator[str
     yield from _left_out(len(leftovers), len(shown))
 
 
-def _supervisor_lines(view: Overview) -> Iterator[str]:
-    if described := describe(view):
-        yield from _heading("Checks")
-        yield from (f"  {printable(line)}".rstrip() for line in described)
+def _supervisor_lines(view: Overview, *, folded: bool) -> Iterator[str]:
+    checks = [] if view.stopped else view.checks
+    healthy = [check for check in checks if check.status == "ok"]
+    listed = [check for check in checks if not folded or check.status != "ok"]
+    lines = describe_checks(listed) + describe_pauses(view)
+    if healthy:
+        newest = age_of(max(check.at for check in healthy))
+        yield from heading("Checks", f"{len(healthy)} of {len(checks)} ok, the last {newest} ago")
+    elif lines:
+        yield from heading("Checks")
+    yield from (f"  {printable(line)}" for line in lines)
     if view.cannot_alert:
-        yield from _heading("Alerts do not get out", printable(view.cannot_alert))
-    if view.debt:
-        yield from _heading("Hotfix debt")
-        yield from columns(
-            (
-                (debt.commit[:12], debt.state, f"due {moment(debt.deadline)}", printable(debt.fix))
-                for debt in view.debt
-            ),
-            state=1,
-        )
+        yield from heading("Alerts do not get out", printable(view.cannot_alert))
 
 
 def _text(status: Status, rows: int | None) -> str:
-    tone, headline, advice = verdict(status)
-    lines = [f"{coloured(printable(headline) + '.', tone, bold=True)} {printable(advice)}".strip()]
+    lines = verdict_lines(verdict(status))
+    lines += need_lines(status.needs_you, status.need_counts, rows and min(rows, NEEDS_OF_A_KIND))
     if not status.database_error:
         lines += _bus_lines(status, rows)
     if status.leftovers:
         lines += _leftover_lines(status.leftovers, rows)
     # A supervisor that has not run since `cw down` still takes the bus for stopped.
     if status.supervisor and not (status.supervisor.stopped and status.listeners):
-        lines += _supervisor_lines(status.supervisor)
+        lines += _supervisor_lines(status.supervisor, folded=rows is not None)
     return "\n".join(lines)
 
 
@@ -164,11 +174,11 @@ def _watch_on_screen(as_seat: str | None, rows: int | None) -> None:
 
 @click.command()
 @click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
-@click.option("--all", "everything", is_flag=True, help="Every seat, open request and queue.")
+@click.option("--all", "everything", is_flag=True, help="Every row, and the checks that are ok.")
 @click.option("--as", "as_seat", metavar="SEAT", help="Act as this human seat.")
 @json_option
 def status(watch: bool, everything: bool, as_seat: str | None, as_json: bool) -> None:
-    """Show whether the bus works, what each seat is doing, and who waits on whom.
+    """Show whether the bus works, what needs you, and what each seat is doing.
 
     It exits 4 if the database is down, and otherwise 0, whatever it reports.
 

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from wakebus.base.durations import spell_duration
+from wakebus.console.needs import spell_counts, tone_of_need
 from wakebus.console.status import Status
-from wakebus.supervisor.checks.heartbeat import SCHEDULED_LEASE
+from wakebus.supervisor.checks.heartbeat import RESIDENT_LEASE, SCHEDULED_LEASE
 from wakebus.supervisor.overview import Overview
 from wakebus.supervisor.results import DATABASE, utc_now
-from wakebus.supervisor.text import age_of, moment
+from wakebus.supervisor.text import age_of
 
 Kind = Literal[
-    "outage", "canary", "incident", "unknown check", "failing check", "unwatched", "work"
+    "outage", "canary", "incident", "unknown check", "failing check", "unwatched", "needs"
 ]
 
 
@@ -23,6 +24,7 @@ class Verdict(NamedTuple):
     tone: Literal["good", "warning", "bad"]
     headline: str
     advice: str = ""
+    also: tuple[str, ...] = ()  # that nothing is supervising, if the headline is graver
 
 
 class Concern(NamedTuple):
@@ -34,19 +36,26 @@ class Concern(NamedTuple):
 
 def concerns(status: Status) -> list[Concern]:
     """The gravest first. Among equals, a cause comes before its symptoms."""
-    found = [*_outages(status), *_of_work(status)]
+    found = [*_outages(status)]
     if status.supervisor_error:
         headline = "The checks cannot be read"
         found.append(Concern("unwatched", "warning", headline, status.supervisor_error))
     if status.supervisor:
         found += _of_supervisor(status.supervisor)
-    found += _of_canaries(status)
+    found += [*_of_needs(status), *_of_canaries(status)]
     return sorted(found, key=lambda concern: concern.tone != "bad")
 
 
 def verdict(status: Status) -> Verdict:
     if found := concerns(status):
-        return Verdict(found[0].tone, found[0].headline, found[0].advice)
+        first, *others = found
+        # An outage's advice, `cw up`, starts the supervisor too.
+        also = tuple(
+            f"{it.headline}. {it.advice}"
+            for it in others
+            if it.kind == "unwatched" and first.kind != "outage"
+        )
+        return Verdict(first.tone, first.headline, first.advice, also)
     ages = [canary.age for canary in status.canaries or [] if canary.age is not None]
     if not ages:
         return Verdict("good", "Listening")
@@ -66,9 +75,9 @@ def checks_pass(view: Overview) -> bool:
 
 def supervisor_absence(view: Overview) -> str | None:
     beats = [check.at for check in view.checks if check.name == DATABASE]
-    if not beats or view.stopped:
+    if not beats or view.stopped or view.resident == "gone":
         return "The supervisor is not running"
-    if utc_now() - beats[0] > SCHEDULED_LEASE:
+    if utc_now() - beats[0] > (RESIDENT_LEASE if view.resident else SCHEDULED_LEASE):
         return f"The supervisor last ran {age_of(beats[0])} ago"
     return None
 
@@ -84,18 +93,11 @@ def _outages(status: Status) -> Iterator[Concern]:
         yield Concern("outage", "bad", f"No listener is running on {', '.join(gone)}", "Run: cw up")
 
 
-def _of_work(status: Status) -> Iterator[Concern]:
-    # The bus's first, since it holds back every seat.
-    for budget in sorted(status.budgets, key=lambda it: bool(it.seat or it.request)):
-        if budget.exhausted:
-            headline = f"Work is deferred, because {budget.description} is used up"
-            advice = f"To go on now, run: {budget.command_to_add}"
-            if budget.until:
-                advice = f"It has room again at {moment(budget.until)}. {advice}"
-            yield Concern("work", "warning", headline, advice)
-    if status.held_requests:
-        advice = "Look with `cw show ID`, then run `cw release` or `cw cancel ID`."
-        yield Concern("work", "warning", "Requests are held, as they may be in a loop", advice)
+def _of_needs(status: Status) -> Iterator[Concern]:
+    if counts := status.need_counts:
+        headline = f"{spell_counts(counts)} need{'s' * (counts.total() == 1)} you"
+        is_bad = any(tone_of_need(kind) == "bad" for kind in counts)
+        yield Concern("needs", "bad" if is_bad else "warning", headline)
 
 
 def _of_supervisor(view: Overview) -> Iterator[Concern]:

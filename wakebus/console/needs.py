@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import get_args
 
 from wakebus.client.needs import Kind, Need
 from wakebus.console.tones import Tone
 from wakebus.home.paths import Home
 from wakebus.sessions.pages.output import last_output
-from wakebus.supervisor.overview import OpenIncident, Overview
+from wakebus.supervisor.overview import Overview
+from wakebus.supervisor.results import HOTFIX
+from wakebus.supervisor.state import Debt
+from wakebus.supervisor.text import moment
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
@@ -51,15 +55,25 @@ def with_output(need: Need, home: Home) -> Need:
 
 
 def of_supervisor(view: Overview, *, has_database: bool) -> list[Need]:
-    """The database knows of a parked seat sooner than the supervisor, and of its repair too."""
-    return [
-        _of_incident(incident)
-        for incident in view.incidents
-        if not (has_database and incident.key.startswith("parked:"))
+    # The database knows of a parked seat sooner than the supervisor, and of its repair too.
+    incidents = [
+        Need(
+            "incident",
+            it.title,
+            it.fix or "cw doctor",
+            (),
+            it.detail,
+            since=it.since,
+            url=it.issue_url,
+        )
+        for it in view.incidents
+        if not (it.is_debt or (has_database and it.key.startswith("parked:")))
     ]
+    issues = {it.key: it.issue_url for it in view.incidents}
+    return incidents + [_of_debt(debt, issues.get(HOTFIX + debt.commit)) for debt in view.debt]
 
 
-def _of_incident(it: OpenIncident) -> Need:
-    kind: Kind = "debt" if it.is_debt else "incident"
-    action = it.fix or "cw doctor"
-    return Need(kind, it.title, action, detail=it.detail, since=it.since, url=it.issue_url)
+def _of_debt(debt: Debt, issue_url: str | None) -> Need:
+    where = f"{debt.commit[:12]} in {Path(debt.repo).name}"
+    text = f"The retro-RFC for {where} is {debt.state}, and due {moment(debt.deadline)}."
+    return Need("debt", text, debt.fix or "rfcgate debt", detail=debt.reason, url=issue_url)

@@ -1,19 +1,23 @@
 """One look at the bus, for `cw status` and the page."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from wakebus.base.amounts import Amount, spell_usd
 from wakebus.base.errors import Refused, Unreachable
 from wakebus.client.bus import Bus
 from wakebus.client.history import MailLine
 from wakebus.client.jobs.records import QueueInfo
+from wakebus.client.needs import Kind, Need, read_needs
+from wakebus.client.records import ScheduleInfo
 from wakebus.client.spending import BudgetStatus, SeatUsage, Usage
 from wakebus.config import find_config
+from wakebus.console import needs
 from wakebus.db.calls import call
 from wakebus.home.location import locate
 from wakebus.home.paths import Home
@@ -75,6 +79,8 @@ class CanaryStatus(NamedTuple):
 
 class Status(Struct):
     database_error: str | None = None
+    needs_you: list[Need] = []  # the first of each kind
+    need_counts: Counter[Kind] = field(default_factory=Counter)
     hosts: list[HostStatus] = []
     seats: list[SeatStatus] = []
     requests: list[MailLine] = []  # the first of the open ones: those held, then the oldest
@@ -82,6 +88,7 @@ class Status(Struct):
     held_requests: int = 0
     oldest_request_age: float = 0
     queues: list[QueueInfo] = []
+    schedules: list[ScheduleInfo] = []
     budgets: list[BudgetStatus] = []
     usage: list[SeatUsage] = []  # by seat and model
     # These are None for a session, and where there is no wakebus.yaml.
@@ -93,6 +100,8 @@ class Status(Struct):
     def read_bus(self, bus: Bus, most_requests: int | None) -> None:
         ask = bus.caller.call
         self.budgets, self.usage = bus.spending.budgets(), bus.spending.by_seat()
+        found, self.need_counts = read_needs(bus, self.budgets, most_requests)
+        self.needs_you, self.schedules = needs.in_order(found), bus.schedules()
         seats = _with_usage(ask("list_seats"), self.usage)
         hosts = [HostStatus(*row) for row in ask("list_hosts")]
         requests = ask("list_open_requests", most_requests)
@@ -106,10 +115,16 @@ class Status(Struct):
         self.canaries = [CanaryStatus(*row) for row in rows]
 
     def read_supervisor(self, home: Home) -> None:
+        """And all else that only this host's files hold. Call it after `read_bus`."""
+        self.needs_you = [needs.with_output(need, home) for need in self.needs_you]
         try:
             self.supervisor = overview(home)
         except Refused as error:
             self.supervisor_error = str(error)
+            return
+        found = needs.of_supervisor(self.supervisor, has_database=not self.database_error)
+        self.needs_you = needs.in_order([*self.needs_you, *found])
+        self.need_counts.update(need.kind for need in found)
 
     @property
     def listeners(self) -> list[HostStatus]:
