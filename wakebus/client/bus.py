@@ -14,6 +14,7 @@ from wakebus.base.text import checked_body
 from wakebus.client.approvals import Approvals
 from wakebus.client.board import Board
 from wakebus.client.caller import Caller
+from wakebus.client.checkouts.in_session import note_work, work_arguments
 from wakebus.client.control import Control
 from wakebus.client.jobs.queues import Queues
 from wakebus.client.records import Event, ListenerInfo, Mail, ScheduleInfo, Sent, Teammate
@@ -127,9 +128,9 @@ class Bus(Queues):
         self, mail_id: int, body: str, *, progress: bool = False, wake_in: Duration | None = None
     ) -> Sent:
         """Answers a request. With `progress` or `wake_in`, it stays open and wakes nobody."""
-        [row] = self.caller.call(
-            "reply", mail_id, checked_body(body), progress, as_timedelta(wake_in)
-        )
+        arguments = mail_id, checked_body(body), progress, as_timedelta(wake_in)
+        [row] = self.caller.call("reply", *arguments, *work_arguments(self.caller))
+        note_work(self.caller)
         return Sent(*row)
 
     def wait(self, request: int, timeout: Duration | None = None) -> Mail:
@@ -178,7 +179,9 @@ class Bus(Queues):
             except Unreachable:
                 return page
             if taken:  # else another reader was quicker
-                return [mail for mail in page if mail.id in taken]
+                page = [mail for mail in page if mail.id in taken]
+                note_work(self.caller, page)
+                return page
         return []
 
     def has_unread(self) -> bool:
@@ -186,6 +189,7 @@ class Bus(Queues):
 
     def show(self, mail_id: int) -> tuple[Mail, list[Event]]:
         [(*fields, events)] = self.caller.call("show_mail", mail_id)
+        note_work(self.caller)
         return Mail(*fields), [
             Event(event["event"], datetime.fromisoformat(event["at"]), event["mail"])
             for event in events
