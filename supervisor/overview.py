@@ -71,6 +71,7 @@ def overview(home: Home) -> Overview:
         silent_until=silence.span.end if silence else None,
         silence_reason=silence.reason if silence else None,
         standing_by_for=state.standing_by_for,
+        resident=("running" if state.resident.is_alive() else "gone") if state.resident else None,
     )
 
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from wakebus.base.errors import Refused
+from wakebus.base.processes import Process
 from wakebus.supervisor.results import Problem, Status
 
 VERSION = 2
@@ -103,6 +104,8 @@ class State(Struct):
     # The rest is about this host alone, and is not handed over to another supervisor.
     stop: Span | None = None
     standing_by_for: str | None = None
+    # The long-running supervisor, until a single pass runs after its death.
+    resident: Process | None = None
 
     def latest(self, key: str) -> Incident | None:
         return next((i for i in reversed(self.incidents) if i.problem.key == key), None)

@@ -4,6 +4,7 @@ Every host may run a supervisor, but only one leads: it runs the checks and aler
 stand by with a copy of its state. While the database is away, each keeps its role.
 """
 
+import os
 import time
 from datetime import datetime, timedelta
 
@@ -11,6 +12,7 @@ import msgspec
 from psycopg.types.json import Jsonb
 
 from wakebus.base.errors import Unreachable
+from wakebus.base.processes import Process
 from wakebus.config.supervisor import Canaries
 from wakebus.db.connection import NotInstalled
 from wakebus.db.embedded import EmbeddedPostgres
@@ -32,6 +34,9 @@ RESTART_SECONDS = 10
 
 
 def check_database(context: Context, *, resident: bool) -> Result:
+    with context.store.edit() as state:
+        if resident or not (state.resident and state.resident.is_alive()):
+            state.resident = Process.of(os.getpid()) if resident else None
     deadline = time.monotonic() + RESTART_SECONDS
     result = _try(context, resident)
     while result.status == "failing":
@@ -130,7 +135,7 @@ def _note_stop(context: Context, state: State, own: Host | None, now: datetime) 
 
 
 def _take_over(state: State, shared: State) -> None:
-    for name in set(State.__struct_fields__) - {"stop", "silence"}:
+    for name in set(State.__struct_fields__) - {"stop", "silence", "resident"}:
         setattr(state, name, getattr(shared, name))
 
 

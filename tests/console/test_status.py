@@ -1,10 +1,11 @@
 import json
 import signal
 
+import pytest
+
 from tests.console.scenes import HOSTILE, ONLY_ACK, delegation, owe_a_retro_rfc
 from tests.harness.team import eventually
 from tests.harness.terminal import on_terminal, piped
-from wakebus.client.needs import dismiss
 from wakebus.db.embedded import EmbeddedPostgres
 
 
@@ -70,8 +71,22 @@ def test_a_delegated_crash_is_on_the_first_screen_until_it_is_dismissed(team):
     assert (need["kind"], need["action"]) == ("failure", f"cw dismiss {failed}")
     assert team.json("status", env=lead.env)["needs_you"][0]["output"] == ""
 
-    dismiss(team.bus, failed)
+    team.cw("dismiss", status=2)
+    team.cw("dismiss", failed, env=lead.env, status=1)
+    assert team.cw(*need["action"].split()[1:]).stdout == "Dismissed 1.\n"
     team.cw("monitor", "--once")
+    assert team.cw("status").stdout.startswith("Working.")
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_supervisor_shows_at_once(team, how):
+    team.up([], supervisor={"canaries": ONLY_ACK})
+    monitor = team.start("cw", "monitor")
+    eventually(lambda: team.json("status")["verdict"]["headline"] == "Working")
+    monitor.send_signal(how)
+    monitor.wait()
+    assert "The supervisor is not running" in team.cw("status").stdout.splitlines()[0]
+    team.cw("monitor", "--once")  # as a timer would
     assert team.cw("status").stdout.startswith("Working.")
 
 
