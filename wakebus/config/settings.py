@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from wakebus.base.durations import parse_duration
+from wakebus.config.dashboard import Dashboard
 from wakebus.config.schedules import Schedule
 from wakebus.config.spending import Budget, Price, SendLimit
 from wakebus.config.supervisor import Supervisor
@@ -146,6 +147,7 @@ class Config:
     board: Path | None = None
     seats: dict[str, Seat] = field(default_factory=dict)
     schedules: dict[str, Schedule] = field(default_factory=dict)
+    dashboard: Dashboard = field(default_factory=Dashboard)
     supervisor: Supervisor = field(default_factory=Supervisor)
 
     def __post_init__(self) -> None:
