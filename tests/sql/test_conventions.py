@@ -41,7 +41,7 @@ def test_privileges_and_planner_settings_come_only_from_markers(team):
 
 def test_a_setting_of_its_own_leaves_a_function_the_usual_ones(team):
     [(own,)] = team.sql("SELECT proconfig FROM pg_proc WHERE proname = 'board_set'")
-    assert {"lock_timeout=10s", "enable_seqscan=off", "jit=off"} <= set(own)
+    assert {"lock_timeout=15s", "enable_seqscan=off", "jit=off"} <= set(own)
 
 
 @pytest.mark.parametrize(
