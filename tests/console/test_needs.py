@@ -1,18 +1,9 @@
 """The list of what needs a person, as the database gives it."""
 
-from contextlib import closing
-
 import pytest
 
-from tests.sql.stage import Stage
 from wakebus import Refused
 from wakebus.client.needs import dismiss, read_needs
-
-
-@pytest.fixture
-def stage(team):
-    with closing(Stage(team)) as made:
-        yield made.up("lead tester")
 
 
 def listed(stage, bus=None, most=None):

@@ -20,7 +20,7 @@ from wakebus.cli.options import (
 )
 from wakebus.client.bus import PAGE_LIMIT, Bus
 from wakebus.client.records import Mail, RequestFailed, Sent
-from wakebus.client.rendering import render
+from wakebus.client.rendering import render_inbox
 
 key_option = click.option("--key", help="An idempotency key: a retry with it is not sent twice.")
 
@@ -166,7 +166,10 @@ def reply(bus: Bus, mail_id: int, text: str, as_json: bool, **options: Any) -> N
 @json_option
 @with_bus
 def inbox(bus: Bus, limit: int, peek: bool, as_json: bool) -> None:
-    """Print your unread mail, oldest first, and mark it read.
+    """Print your unread mail and mark it read.
+
+    What needs an answer comes first, and acks are folded into one line. With --json, it is
+    every message, oldest first.
 
     \b
     Example:
@@ -176,7 +179,7 @@ def inbox(bus: Bus, limit: int, peek: bool, as_json: bool) -> None:
     if as_json:
         echo_json(page)
     else:
-        click.echo("\n\n".join(map(render, page)) or "No unread mail.")
+        click.echo(render_inbox(page) or "No unread mail.")
     if page and not peek and bus.has_unread():
         click.echo("There is more. Run `cw inbox` again.", err=True)
 

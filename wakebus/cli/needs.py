@@ -1,4 +1,4 @@
-"""The list of what needs a person, as `cw status` and `cw report` print it."""
+"""What `cw status` and `cw report` both print: the verdict, and what waits for a person."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from wakebus.cli.colours import coloured
 from wakebus.client.needs import LINE_CHARACTERS, Kind, Need
 from wakebus.console.health import Verdict
 from wakebus.console.needs import tone_of_need
+from wakebus.console.status import Status
 from wakebus.supervisor.text import age_of
 
 DETAIL_LINES = 4
@@ -54,7 +55,17 @@ def need_lines(
         quoted_sessions.add(need.session)
         if not briefly or need.kind == "approval":
             yield from (f"    {line}" for line in _quoted(need, with_output=with_output))
+        elif need.output:
+            yield f"    | {need.output.splitlines()[-1]}"
         actions = filter(None, [need.action, *need.other_actions, need.url])
         yield f"    -> {'   '.join(' '.join(printable(it).split()) for it in actions)}"
     if left_out := counts.total() - shown.total():
         yield f"  and {left_out:,} more: cw status --all"
+
+
+def unmerged_lines(status: Status, rows: int | None) -> Iterator[str]:
+    if work := status.unfinished_work:
+        yield from heading("Unmerged work")
+        yield from (f"  {it.seat}: {printable(it.describe())}" for it in work[:rows])
+        if left_out := len(work) - len(work[:rows]):
+            yield f"  and {left_out:,} more: cw status --all"

@@ -13,7 +13,7 @@ from wakebus.base.durations import spell_duration
 from wakebus.base.errors import Unreachable
 from wakebus.base.text import printable
 from wakebus.cli.columns import columns, mail_columns
-from wakebus.cli.needs import heading, need_lines, verdict_lines
+from wakebus.cli.needs import heading, need_lines, unmerged_lines, verdict_lines
 from wakebus.cli.options import echo_json, json_option
 from wakebus.client.records import ScheduleInfo
 from wakebus.console.health import verdict
@@ -143,6 +143,7 @@ def _text(status: Status, rows: int | None) -> str:
     lines += need_lines(status.needs_you, status.need_counts, rows and min(rows, NEEDS_OF_A_KIND))
     if not status.database_error:
         lines += _bus_lines(status, rows)
+    lines += unmerged_lines(status, rows)
     if status.leftovers:
         lines += _leftover_lines(status.leftovers, rows)
     # A supervisor that has not run since `cw down` still takes the bus for stopped.

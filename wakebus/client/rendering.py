@@ -20,3 +20,26 @@ def header(mail: Mail) -> str:
 
 def render(mail: Mail) -> str:
     return f"{header(mail)}\n{quoted(mail.body)}"
+
+
+def _urgency(mail: Mail) -> int:
+    if mail.state == "open" or mail.kind in ("approval", "failure", "alert"):
+        return 0
+    return 1 if mail.kind == "answer" else 2
+
+
+def render_inbox(page: list[Mail]) -> str:
+    """What needs action, then answers, then the rest, each oldest first. Acks are folded."""
+    acks = [mail for mail in page if mail.kind == "ack"]
+    parts = [render(mail) for mail in sorted(page, key=_urgency) if mail.kind != "ack"]
+    # An ack may say that its request is deferred or held, so each distinct text is kept.
+    requests: dict[str, list[str]] = {}
+    for ack in acks:
+        requests.setdefault(ack.body, []).append(f"#{ack.reply_to}")
+    lines = [
+        quoted(f"{text} ({'…, ' * (len(ids) > 5)}{', '.join(ids[-5:])})")
+        for text, ids in requests.items()
+    ]
+    if acks:
+        parts.append("\n".join([f"{len(acks):,} ack{'s' * (len(acks) > 1)} from the bus", *lines]))
+    return "\n\n".join(parts)

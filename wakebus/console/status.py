@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from wakebus.base.amounts import Amount, spell_usd
 from wakebus.base.errors import Refused, Unreachable
 from wakebus.client.bus import Bus
+from wakebus.client.checkouts.unmerged import UnfinishedWork, unfinished_work
 from wakebus.client.history import MailLine
 from wakebus.client.jobs.records import QueueInfo
 from wakebus.client.needs import Kind, Need, read_needs
@@ -94,6 +95,7 @@ class Status(Struct):
     # These are None for a session, and where there is no wakebus.yaml.
     canaries: list[CanaryStatus] | None = None
     leftovers: list[Leftover] | None = None  # on this host
+    unfinished_work: list[UnfinishedWork] | None = None  # in this host's worktrees
     supervisor: Overview | None = None
     supervisor_error: str | None = None
 
@@ -175,6 +177,7 @@ def read_status(as_seat: str | None, most_requests: int | None) -> Status:
         location = locate()
         status.read_supervisor(location.home)
         status.leftovers = find_leftovers(location)
+        status.unfinished_work = unfinished_work(location.home)
     return status
 
 

@@ -71,14 +71,9 @@ END $$;
 
 -- What a request, and all that it led to, was answered with. Oldest first, and each commit once.
 CREATE FUNCTION commits_of(p_request bigint) RETURNS SETOF answer_commit LANGUAGE sql AS $$
-    WITH RECURSIVE below (id, recipient) AS (
-        SELECT id, recipient FROM agent_org_handoff WHERE id = p_request
-        UNION
-        SELECT m.id, m.recipient FROM below JOIN agent_org_handoff m ON m.sender = below.recipient
-        WHERE m.id > below.id AND m.causes IS NOT NULL AND below.id = ANY (m.causes)
-            AND is_request(m.kind))
     SELECT * FROM (
-        SELECT DISTINCT ON (sha) * FROM answer_commit WHERE request = ANY (ARRAY(SELECT id FROM below))
+        SELECT DISTINCT ON (sha) * FROM answer_commit
+        WHERE request = ANY ((SELECT requests_below(p_request, 1000))::bigint[])
         ORDER BY sha, answer) AS once
     ORDER BY answer, place
 $$;
