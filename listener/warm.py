@@ -21,7 +21,7 @@ import psutil
 from wakebus.base.code_version import code_version
 from wakebus.base.processes import Process, is_readable
 from wakebus.config.settings import Config
-from wakebus.engines.warm.protocol import mcp_socket, receive
+from wakebus.engines.warm.protocol import Assignment, mcp_socket, receive
 from wakebus.home.logs import prune_session_logs
 from wakebus.home.paths import Home, write_private
 from wakebus.host.daemons import find_daemon
@@ -57,6 +57,7 @@ class Warm:
         self._events = events
         self._home = home
         self._pid_file = home.path / "warm.pid"  # there while it is ready
+        self._roles: dict[str, str] = {}
         self._engine_names: list[str] = []
         self._digest = ""
         self._libraries: list[int] = []
@@ -67,6 +68,7 @@ class Warm:
 
     def keep_for(self, config: Config, digest: str) -> None:
         """Returns once a wake would be fast. `digest` is that of the listener's own code."""
+        self._roles = {name: seat.role for name, seat in config.seats.items()}
         names: list[str] = sorted({seat.engine for seat in config.seats.values() if seat.engine})
         if names == self._engine_names and self._answers():
             return
@@ -83,10 +85,11 @@ class Warm:
         """Starts a runner with `text` as its input. None if the caller has to start it."""
         if not (process := self._usable_process()):
             return None
+        role = self._roles.get(environment["CW_SEAT"], "")
         folder_fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             fork = self._spare = self._spare or process.fork(is_spare=False)
-            fork.start(folder_fd, environment, text, log_path)
+            fork.start(folder_fd, text, Assignment(environment, str(log_path), role))
         except OSError as error:
             self._fail(error)
             return None

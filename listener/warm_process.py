@@ -14,7 +14,7 @@ import psutil
 from wakebus.base.processes import Process
 from wakebus.base.python_command import python_module
 from wakebus.engines import warm
-from wakebus.engines.warm.protocol import FORK, SPARE, receive, send
+from wakebus.engines.warm.protocol import FORK, SPARE, Assignment, receive, send
 
 # How long the listener waits for an answer that normally takes a millisecond.
 PATIENCE = 3
@@ -79,14 +79,14 @@ class Fork:
             raise ConnectionError("its fork has ended") from None
         return self._process
 
-    def start(self, folder: int, environment: dict[str, str], text: str, log: Path) -> None:
+    def start(self, folder: int, text: str, assignment: Assignment) -> None:
         """Makes it a session's runner, with `text` as its input."""
         self.process()
         reader, writer = os.pipe()
         os.write(writer, f"{text}\n".encode())  # far smaller than a pipe holds
         os.close(writer)
         try:
-            send(self.channel, (environment, str(log)), [folder, reader])
+            send(self.channel, assignment, [folder, reader])
         finally:
             os.close(reader)
         receive(self.channel)

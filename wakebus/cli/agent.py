@@ -13,10 +13,10 @@ def mcp() -> None:
 
     A seat with an `engine` gets this by itself. The tools work only inside a session.
     """
-    from wakebus.mcp.server import introduction
+    from wakebus.mcp.server import introduction_from_bus
     from wakebus.mcp.stdio import serve
 
-    serve(0, 1, introduction())
+    serve(0, 1, introduction_from_bus())
 
 
 @click.group(epilog="Example:\n\n\b\n  cw hook stop")

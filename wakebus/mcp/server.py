@@ -98,12 +98,15 @@ TOOLS: list[Callable[..., str]] = [inbox, show, handoff, reply, announce, team]
 TOOLS += [board_get, board_set, board]
 
 
-def introduction() -> str:
-    """The server's instructions: the primer, and the caller's seat and role."""
+def introduction(seat: str, role: str) -> str:
+    """The server's instructions."""
+    return f"{PRIMER} Your seat is {seat}." + (f" Your role: {role}" if role else "")
+
+
+def introduction_from_bus() -> str:
     try:
         with connect() as bus:
-            seat = bus.seat
-            role = next(mate.role for mate in bus.team() if mate.name == seat)
+            role = next(mate.role for mate in bus.team() if mate.name == bus.seat)
+            return introduction(bus.seat, role)
     except (WakebusError, StopIteration):
         return PRIMER  # The tools say what is wrong, and work as soon as it is fixed.
-    return f"{PRIMER} Your seat is {seat}." + (f" Your role: {role}" if role else "")

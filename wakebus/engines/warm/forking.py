@@ -9,10 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from wakebus.base.redaction import secret_forms
 from wakebus.engines import runner
 from wakebus.engines.warm import mcp_host
 from wakebus.engines.warm.output import logged_to
-from wakebus.engines.warm.protocol import FORK, READY, SPARE, STARTED, mcp_socket, receive, send
+from wakebus.engines.warm.protocol import (
+    FORK,
+    READY,
+    SPARE,
+    STARTED,
+    Assignment,
+    mcp_socket,
+    receive,
+    send,
+)
+from wakebus.engines.wiring import options
 
 
 def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
@@ -20,7 +31,7 @@ def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
     with open(os.devnull) as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)
     runner.preload(engine_names)
-    mcp_host.warm_up()
+    _warm_up()
     gc.freeze()  # A fork's collector would otherwise write to, and so copy, every page.
     gc.enable()
     with suppress(ConnectionError):
@@ -36,6 +47,14 @@ def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
     os._exit(0)
 
 
+def _warm_up() -> None:
+    """Uses what is compiled or imported at its first use, which would otherwise be in a wake."""
+    mcp_host.warm_up()
+    secret_forms({"MADE_UP_KEY": "postgresql://made:up-password@/"})
+    options().parse_known_args(["--made-up", "option"])
+    "localhost".encode("idna")
+
+
 def _reap(pid: int, channel: socket.socket) -> None:
     """Only when asked, so that the pid is not reused while the listener may still signal it."""
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
@@ -48,12 +67,13 @@ def _live_as_fork(listener: socket.socket, sockets: Path, *, is_spare: bool) -> 
     try:
         os.setsid()
         if is_spare:  # A fork copies each page that it first writes to. A spare has time for that.
-            mcp_host.warm_up()
+            _warm_up()
         with suppress(ConnectionError):  # The listener has ended, or no longer wants this one.
             send(listener, os.getpid())
-            with logged_to(_take_session(listener)):
+            assignment = _take_session(listener)
+            with logged_to(Path(assignment.log)):
                 send(listener, STARTED)
-                status = _run_session(sockets)
+                status = _run_session(sockets, assignment.role)
             send(listener, status)  # The warm process, which would learn it, may be gone by now.
     except BaseException:
         traceback.print_exc()
@@ -61,22 +81,23 @@ def _live_as_fork(listener: socket.socket, sockets: Path, *, is_spare: bool) -> 
         os._exit(status)
 
 
-def _take_session(listener: socket.socket) -> Path:
-    """Waits for a session, takes on its folder, input and environment, and returns its log."""
-    (environment, log), [folder, stdin] = receive(listener)
+def _take_session(listener: socket.socket) -> Assignment:
+    """Waits for a session, and takes on its folder, input and environment."""
+    message, [folder, stdin] = receive(listener)
+    assignment = Assignment(*message)
     os.fchdir(folder)
     os.dup2(stdin, 0)
     os.close(folder)
     os.close(stdin)
     os.environ.clear()
-    os.environ.update(environment)
+    os.environ.update(assignment.environment)
     time.tzset()
-    return Path(log)
+    return assignment
 
 
-def _run_session(sockets: Path) -> int:
+def _run_session(sockets: Path, role: str) -> int:
     try:
-        with mcp_host.hosting(mcp_socket(sockets, os.getpid())):
+        with mcp_host.hosting(mcp_socket(sockets, os.getpid()), role):
             return runner.main()
     except SystemExit as ending:
         return ending.code if isinstance(ending.code, int) else int(ending.code is not None)

@@ -49,24 +49,24 @@ def _serve_made_up_client(opening: tuple[str, dict[str, Any]], common: dict[str,
 
 
 @contextmanager
-def hosting(path: Path) -> Iterator[None]:
+def hosting(path: Path, role: str) -> Iterator[None]:
     """Meanwhile, `cw mcp` in a process that this one starts is served from here."""
+    instructions = introduction(os.environ["CW_SEAT"], role)
     with socket.socket(socket.AF_UNIX) as listening:
         with suppress(OSError):  # On a full disk, say, `cw mcp` serves by itself.
             path.unlink(missing_ok=True)
             listening.bind(str(path))
             listening.listen()
             os.environ.update(CW_MCP_STUB=_STUB, CW_MCP_SOCKET=str(path))
-            threading.Thread(target=_accept, args=(listening,), daemon=True).start()
+            threading.Thread(target=_accept, args=(listening, instructions), daemon=True).start()
         try:
             yield
         finally:
             path.unlink(missing_ok=True)
 
 
-def _accept(listening: socket.socket) -> None:
+def _accept(listening: socket.socket, instructions: str) -> None:
     with suppress(OSError), listening:  # Once it is closed, stubs serve by themselves.
-        instructions = introduction()  # fetched while the engine starts
         while True:
             stub, _ = listening.accept()
             threading.Thread(target=_serve_stub, args=(stub, instructions), daemon=True).start()

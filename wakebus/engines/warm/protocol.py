@@ -8,7 +8,7 @@ one seat's secrets to pass on to another.
     listener -> warm process   FORK or SPARE, with a socket that the fork then owns
                                a fork's pid, with a socket on which to say its exit status
     fork -> listener           its pid
-    listener -> fork           its folder and input as descriptors, its environment and its log
+    listener -> fork           its folder and input as descriptors, and its `Assignment`
     fork -> listener           STARTED, and later its exit status
 """
 
@@ -17,7 +17,7 @@ import os
 import socket
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 READY = "ready"
 FORK = "fork"
@@ -26,6 +26,12 @@ STARTED = "started"
 
 _HEADER_SIZE = 4
 _MOST_DESCRIPTORS = 2
+
+
+class Assignment(NamedTuple):
+    environment: dict[str, str]
+    log: str
+    role: str  # given here, so that the engine's first request need not wait for the database
 
 
 def send(channel: socket.socket, message: object, descriptors: Sequence[int] = ()) -> None:
