@@ -2,7 +2,6 @@
 
 import sys
 import time
-from itertools import count
 
 import psutil
 import pytest
@@ -10,29 +9,17 @@ import pytest
 from tests.engines.colleague import answer
 from tests.engines.dialects import INPUT_TOKENS, OUTPUT_TOKENS, Call
 from tests.engines.seats import Agent
-from tests.engines.tools import UNRESTRICTED, is_subagents, own, shell, spawn_subagent
+from tests.engines.tools import UNRESTRICTED, is_subagents, quick_step, shell, spawn_subagent
 from tests.harness.team import eventually
 from wakebus.db.embedded import EmbeddedPostgres
 
 CALL_TOKENS = INPUT_TOKENS + OUTPUT_TOKENS
-_numbers = count()
-
-
-def quick_step(agent):
-    """Needs neither a process nor the runner. Each differs, since some engines notice a repeat."""
-    path = str(agent.team.project / f"missing-{next(_numbers)}")
-    return {
-        "claude": own("Read", file_path=path),
-        "codex": own("view_image", path=path),
-        "opencode": own("read", filePath=path),
-        "reasonix": own("read_file", path=path),
-    }[agent.engine]
 
 
 def loop(agent, before=None):
     agent.script.work = lambda mail: [
         *filter(None, [before]),
-        *(quick_step(agent) for _ in range(99)),
+        *(quick_step(agent.engine, agent.team.project) for _ in range(99)),
     ]
 
 
@@ -66,7 +53,9 @@ def test_a_loop_stops_at_the_budget_and_goes_on_in_its_conversation_when_there_i
 
 def test_a_looping_subagent_stops_at_the_budget(agent):
     agent.settings["args"] = UNRESTRICTED[agent.engine]
-    agent.model.script = lambda r: quick_step(agent) if is_subagents(r) else agent.script(r)
+    agent.model.script = lambda r: (
+        quick_step(agent.engine, agent.team.project) if is_subagents(r) else agent.script(r)
+    )
     agent.script.work = lambda mail: [spawn_subagent(agent), shell(agent, "sleep 30")]
     agent.up(budget=budget_of(6)).send("the task")
     agent.wait_until_ended()
@@ -120,7 +109,7 @@ def test_a_budgeted_turn_waits_for_a_database_that_is_away(embedded_team, engine
     with Agent(team, engine) as agent:
         agent.script.work = lambda mail: [
             lambda: postgres.stop() and None,
-            *(quick_step(agent) for _ in range(3)),
+            *(quick_step(agent.engine, agent.team.project) for _ in range(3)),
             answer(mail),
         ]
         request = agent.up().send("the task")

@@ -1,5 +1,7 @@
 """Each engine's own tools, as steps for the scripted model, and the settings that govern them."""
 
+from uuid import uuid4
+
 from tests.engines.dialects import Call
 
 SUBTASK = "the subagent's part"
@@ -42,6 +44,17 @@ def shell(agent, command):
         "opencode": own("bash", command=command, description="a command"),
         "reasonix": own("bash", command=command),
     }[agent.engine]
+
+
+def quick_step(engine, folder):
+    """Needs neither a process nor the runner. Each differs, since some engines notice a repeat."""
+    path = str(folder / f"missing-{uuid4().hex}")
+    return {
+        "claude": own("Read", file_path=path),
+        "codex": own("view_image", path=path),
+        "opencode": own("read", filePath=path),
+        "reasonix": own("read_file", path=path),
+    }[engine]
 
 
 def spawn_subagent(agent):

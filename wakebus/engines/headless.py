@@ -73,6 +73,8 @@ def _take_turn(session: Session, prompt: str, conversation: str | None) -> Outco
     elif ended.cause is Cause.CRASHED and (turn.conversation is None or status == 0):
         when = "in mid-turn" if turn.conversation else "at its start"
         ended = Ended(Cause.FAILED, f"exited with status {status} {when}. {errors[-400:]}")
+    elif ended.cause is Cause.CRASHED:
+        ended = Ended(Cause.CRASHED, errors[-400:])
     notice = turn.approvals.notice(engine.program)
     if turn.last_words or notice:
         session.reporter.report(last_words=turn.last_words, notice=notice)
@@ -124,7 +126,7 @@ def _report_ending(session: Session, outcome: Outcome) -> int | None:
             note(f"Its requests fail: {ended.detail}")
             session.reporter.attempt(lambda bus: bus.session.fail_turn(reason))
         case Cause.CRASHED:  # It died at work, which the listener must see as a crash.
-            note(f"{program} exited with status {outcome.exit_status} in mid-turn.")
+            note(f"{program} exited with status {outcome.exit_status} in mid-turn.\n{ended.detail}")
             return outcome.exit_status
         case _:
             when = f"at {ended.retry_at.astimezone():%F %R}" if ended.retry_at else "later"

@@ -2,13 +2,15 @@
 
 import json
 import socket
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from wakebus.engines.events import Json
+from wakebus.engines.events import Cause, Ended, Event, Json, Ready
+from wakebus.engines.interface import Driver
 from wakebus.engines.streams import Lines
 
 TIMEOUT_SECONDS = 60
@@ -73,3 +75,24 @@ class HttpClient:
         if " 200" not in status:
             raise ConnectionError(f"its server answered {path} with {status or 'nothing'}")
         return Lines(stream)
+
+
+class HttpDriver(Driver):
+    """For a server that is up already, and takes its prompts by POST."""
+
+    def __init__(self, client: HttpClient) -> None:
+        self._client = client
+        self._is_ready = False
+        self._prompting: Future[Any] | None = None
+
+    def _prompt(self, path: str, body: Json) -> None:
+        self._prompting = self._client.call_soon(path, body)
+
+    def poll(self) -> Iterator[Event]:
+        if not self._is_ready:
+            self._is_ready = True
+            yield Ready()
+        if self._prompting and self._prompting.done():
+            error, self._prompting = self._prompting.exception(), None
+            if isinstance(error, HttpError):
+                yield Ended(Cause.FAILED, str(error))

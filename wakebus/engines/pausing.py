@@ -72,10 +72,24 @@ def _behind_launchers(launched: Popen[bytes]) -> psutil.Process:
     assert isinstance(launched.args, list)
     args = launched.args[1:]
     engine = psutil.Process(launched.pid)
-    for child in engine.children(recursive=True):
+    for child in _descendants_in_group(engine):
         with suppress(psutil.Error):
             command = child.cmdline()
             # A child has its parent's whole command line until it runs its own program.
             if command[-len(args) :] == args and command != engine.cmdline():
                 engine = child
     return engine
+
+
+def _descendants_in_group(leader: psutil.Process) -> list[psutil.Process]:
+    """Parents come first. `children` would read a file for every process of the machine."""
+    by_parent: dict[int, list[psutil.Process]] = {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if os.getpgid(pid) == leader.pid:
+                member = psutil.Process(pid)
+                by_parent.setdefault(member.ppid(), []).append(member)
+    found = by_parent.pop(leader.pid, [])
+    for member in found:  # It grows meanwhile.
+        found += by_parent.pop(member.pid, [])
+    return found

@@ -25,9 +25,9 @@ def tool_call(item: Json) -> ToolCall | None:
             tool = f"{item['server']}/{item['tool']}".removeprefix(f"{SERVER}/")
             return ToolCall(item["id"], tool, item["arguments"] or {})
         case "collabAgentToolCall":
-            return ToolCall(item["id"], item["tool"], {"prompt": item["prompt"]})
+            return ToolCall(item["id"], item["tool"], {"prompt": item.get("prompt")})
         case "webSearch":
-            return ToolCall(item["id"], "web_search", {"query": item["query"]})
+            return ToolCall(item["id"], "web_search", {"query": item.get("query")})
     return None
 
 

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
 from wakebus.engines.events import (
     Cause,
@@ -15,7 +13,6 @@ from wakebus.engines.events import (
     Event,
     Json,
     PermissionRequest,
-    Ready,
     Retrying,
     Started,
     Text,
@@ -23,14 +20,13 @@ from wakebus.engines.events import (
     ToolResult,
     Usage,
 )
-from wakebus.engines.http_client import HttpClient, HttpError
-from wakebus.engines.interface import Driver
+from wakebus.engines.http_client import HttpClient, HttpDriver, HttpError
 from wakebus.engines.wiring import SERVER
 
 REFUSAL = re.compile("The user (rejected permission|has specified a rule)")
 
 
-class Server(Driver):
+class Server(HttpDriver):
     """With a person there, it follows the conversation that the person last wrote in."""
 
     reports_usage_late = True
@@ -44,12 +40,12 @@ class Server(Driver):
         is_attended: bool,
         allows_all: bool = False,
     ) -> None:
-        self._client, self._session, self._choices = client, session, choices
+        super().__init__(client)
+        self._session, self._choices = session, choices
         self._is_attended, self._allows_all = is_attended, allows_all
         self._began_ms = datetime.now(UTC).timestamp() * 1000
-        self._is_ready = self._is_busy = False
+        self._is_busy = False
         self._failure: Ended | None = None
-        self._prompting: Future[Any] | None = None
         self._messages: dict[str, Json] = {}  # the model's, by id
         self._seen_parts: set[str] = set()
         self._calls: dict[str, Json] = {}  # the parts of the tool calls that are running
@@ -60,7 +56,7 @@ class Server(Driver):
 
     def wake(self, text: str) -> None:
         prompt = {"parts": [{"type": "text", "text": text}]} | self._choices
-        self._prompting = self._client.call_soon(f"/session/{self._session}/prompt_async", prompt)
+        self._prompt(f"/session/{self._session}/prompt_async", prompt)
 
     def interrupt(self) -> bool:
         """An abort makes it report the call that began a subagent, but no other."""
@@ -73,15 +69,6 @@ class Server(Driver):
         for message in self._unreported:
             if usage := self._last_usage.get(self._messages[message]["sessionID"]):
                 yield usage
-
-    def poll(self) -> Iterator[Event]:
-        if not self._is_ready:
-            self._is_ready = True
-            yield Ready()
-        if self._prompting and self._prompting.done():
-            error, self._prompting = self._prompting.exception(), None
-            if isinstance(error, HttpError):
-                yield Ended(Cause.FAILED, str(error))
 
     def is_fragment(self, message: Json) -> bool:
         return message.get("type") == "message.part.delta"

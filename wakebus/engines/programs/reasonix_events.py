@@ -3,12 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from wakebus.engines.events import (
     Cause,
@@ -17,7 +15,6 @@ from wakebus.engines.events import (
     Event,
     Json,
     PermissionRequest,
-    Ready,
     Retrying,
     Started,
     Text,
@@ -25,7 +22,7 @@ from wakebus.engines.events import (
     ToolResult,
     Usage,
 )
-from wakebus.engines.http_client import HttpClient, HttpError
+from wakebus.engines.http_client import HttpClient, HttpDriver
 from wakebus.engines.interface import Driver
 from wakebus.engines.wiring import SERVER
 from wakebus.mcp.server import PRIMER, TOOLS
@@ -85,35 +82,23 @@ class Events(Driver):
                 yield _failure(message.get("result") or message["subtype"])
 
 
-class Server(Events):
+class Server(Events, HttpDriver):
     def __init__(
         self, client: HttpClient, *, is_fresh: bool, is_attended: bool, writable: list[Path]
     ) -> None:
-        super().__init__()
-        self._client, self._is_fresh, self._is_attended = client, is_fresh, is_attended
+        Events.__init__(self)
+        HttpDriver.__init__(self, client)
+        self._is_fresh, self._is_attended = is_fresh, is_attended
         self._writable = writable
-        self._is_ready = False
-        self._prompting: Future[Any] | None = None
         self._allowed_calls: set[str] = set()
 
     def wake(self, text: str) -> None:
         prompt = {"input": primed(text, is_fresh=self._is_fresh)}
         if self._is_attended:  # This waits for a turn that the person has just begun.
-            self._prompting = self._client.call_soon(
-                "/inbox/items", prompt | {"intent": "followup"}
-            )
+            self._prompt("/inbox/items", prompt | {"intent": "followup"})
         else:
-            self._prompting = self._client.call_soon("/submit", prompt)
+            self._prompt("/submit", prompt)
         self._is_fresh = False
-
-    def poll(self) -> Iterator[Event]:
-        if not self._is_ready:
-            self._is_ready = True
-            yield Ready()
-        if self._prompting and self._prompting.done():
-            error, self._prompting = self._prompting.exception(), None
-            if isinstance(error, HttpError):
-                yield Ended(Cause.FAILED, str(error))
 
     def translate(self, message: Json) -> Iterator[Event]:
         match message:
