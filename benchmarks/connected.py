@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+from base64 import b64encode
 from contextlib import ExitStack, contextmanager
 
 import psutil
@@ -13,7 +14,7 @@ from websockets.sync.client import unix_connect
 from tests.engines.seats import Agent
 from tests.harness.cluster import Cluster
 from tests.harness.team import Team, eventually
-from wakebus.engines.http_client import Control
+from wakebus.engines.http_client import HttpClient
 from wakebus.engines.programs.claude import send_to_inbox
 
 SAMPLES = 25
@@ -46,8 +47,9 @@ def codex_wake(agent, runner, conversation):
 @contextmanager
 def opencode_wake(agent, runner, conversation):
     terminal = next(child for child in runner.children() if "attach" in child.cmdline())
-    with Control(terminal.cmdline()[2]) as control:
-        control.auth = ("wakebus", terminal.environ()["OPENCODE_SERVER_PASSWORD"])
+    login = f"wakebus:{terminal.environ()['OPENCODE_SERVER_PASSWORD']}"
+    headers = {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
+    with HttpClient(terminal.cmdline()[2], headers) as control:
         prompt = {"parts": [{"type": "text", "text": TEXT}]}
         yield lambda: control.call(f"/session/{conversation}/prompt_async", prompt)
 
@@ -55,8 +57,8 @@ def opencode_wake(agent, runner, conversation):
 @contextmanager
 def reasonix_wake(agent, runner, conversation):
     folder = agent.team.home.seat_folder(agent.name)
-    with Control(f"http://{(folder / 'port').read_text().strip()}") as control:
-        control.cookies["reasonix_token"] = (folder / "token").read_text()
+    headers = {"Cookie": f"reasonix_token={(folder / 'token').read_text()}"}
+    with HttpClient(f"http://{(folder / 'port').read_text().strip()}", headers) as control:
         yield lambda: control.call("/inbox/items", {"input": TEXT, "intent": "followup"})
 
 

@@ -112,6 +112,15 @@ def test_codex_asks_in_a_conversation_that_began_without_approvals(team, hire):
     assert wait_for_question(team, agent).tool == "apply_patch"
 
 
+def test_without_approvals_codexs_wish_to_leave_its_sandbox_is_named(team, hire):
+    agent = hire("codex", approvals=False)
+    step = shell(agent, "touch escaped")
+    step.arguments |= {"sandbox_permissions": "require_escalated", "justification": "x"}
+    agent.script.work = lambda mail: [step, answer(mail)]
+    assert "denied these tools: exec_command" in team.reply(agent.up().send("the task"), "report")
+    assert not (team.project / "escaped").exists()
+
+
 @pytest.mark.parametrize("engine", ["codex", "reasonix"])
 def test_an_added_folder_needs_no_approval_and_another_does(team, hire, engine):
     agent = hire(engine, args=["--add-dir", "../shared"])

@@ -4,7 +4,7 @@ import json
 
 from tests.engines.colleague import answer
 from tests.engines.tools import UNRESTRICTED, shell
-from wakebus.engines.transcript_files import read_transcript
+from wakebus.home.transcript_files import read_transcript
 
 PASSWORD = 'it\'s a "made-up" password'
 

@@ -10,11 +10,11 @@ from wakebus.base.errors import BadUsage, Refused
 from wakebus.base.text import printable, suggestion
 from wakebus.client.bus import Bus
 from wakebus.config.settings import check_name
-from wakebus.engines.transcript_files import readable_log
 from wakebus.home.location import Location, locate
 from wakebus.home.log_tail import PAUSE, follow
 from wakebus.home.logs import session_logs
 from wakebus.home.session_notes import notes_of
+from wakebus.home.transcript_files import readable_log
 from wakebus.host.lifecycle import refuse_inside_session
 
 

@@ -14,8 +14,8 @@ from wakebus.engines.limits import Limits
 from wakebus.engines.meter import Meter
 from wakebus.engines.reports import Reporter
 from wakebus.engines.transcript import Transcript
-from wakebus.engines.transcript_files import transcript_file
 from wakebus.engines.turn import Session, Turn
+from wakebus.home.transcript_files import transcript_file
 
 TRY_AGAIN = os.EX_TEMPFAIL
 

@@ -1,9 +1,9 @@
-"""Reads what a codex app server says of an item, a permission request and a failed turn."""
+"""Reads codex's items, permission requests, failed turns and rollout files."""
 
 from collections.abc import Iterator
 from datetime import datetime
 
-from wakebus.engines.events import Cause, Denied, Ended, Event, Json, ToolCall, ToolResult
+from wakebus.engines.events import Cause, Denied, Ended, Event, Json, ToolCall, ToolResult, Usage
 from wakebus.engines.streams import text_of
 from wakebus.engines.wiring import SERVER
 
@@ -13,6 +13,20 @@ CAUSES = {
     "badRequest": Cause.BAD_REQUEST,
     "other": Cause.BAD_REQUEST,  # what it calls an HTTP 400
 }
+# How a tool's output begins when the approval policy refused the call. Such a call gets no item.
+REFUSALS = {"patch rejected": "apply_patch", "approval policy is": "exec_command"}
+
+
+def read_rollout_entry(entry: Json, thread: str) -> Iterator[Event]:
+    match entry["type"], entry.get("payload"):
+        case "token_usage_record", {"usage": used} as record if record["thread_id"] == thread:
+            read, written = used["cached_input_tokens"], used.get("cache_write_input_tokens", 0)
+            fresh = max(0, used["input_tokens"] - read - written)
+            yield Usage(record["model"], fresh, read, written, used["output_tokens"])
+        case "response_item", {"call_id": call_id, "output": str(output)}:
+            for start, tool in REFUSALS.items():
+                if output.startswith(start):
+                    yield Denied(call_id, tool)
 
 
 def tool_call(item: Json) -> ToolCall | None:

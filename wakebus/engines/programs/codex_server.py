@@ -19,7 +19,6 @@ from wakebus.engines.events import (
     Started,
     Text,
     ToolCall,
-    Usage,
 )
 from wakebus.engines.interface import Driver
 from wakebus.engines.programs import codex_items
@@ -78,10 +77,8 @@ class AppServer(Driver):
     def poll(self) -> Iterator[Event]:
         for thread, rollout in self._rollouts.items():
             for entry in rollout.read() if rollout else ():
-                if entry["type"] != "token_usage_record" or entry["payload"]["thread_id"] != thread:
-                    continue
                 if datetime.fromisoformat(entry["timestamp"]) >= self._began:
-                    yield _usage(entry["payload"])
+                    yield from codex_items.read_rollout_entry(entry, thread)
 
     def _request(self, method: str, **params: object) -> None:
         # The id names the method, so that `translate` can tell what a response is to.
@@ -89,13 +86,6 @@ class AppServer(Driver):
 
     def _send(self, **message: object) -> None:
         self._send_line(json.dumps(message))
-
-
-def _usage(record: Json) -> Usage:
-    used = record["usage"]
-    read, written = used["cached_input_tokens"], used.get("cache_write_input_tokens", 0)
-    fresh = max(0, used["input_tokens"] - read - written)
-    return Usage(record["model"], fresh, read, written, used["output_tokens"])
 
 
 class BootedThread(AppServer):
