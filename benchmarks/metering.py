@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from benchmarks.boot_users import PATIENCE, BareTurn, User
 from benchmarks.waking import project
-from tests.engines.colleague import WAKE
+from tests.engines.colleague import MAIL, WAKE
 from tests.engines.dialects import Call
 from tests.engines.tools import quick_step
 from tests.harness.cluster import Cluster
@@ -26,8 +26,11 @@ def gaps(user, run_turn):
     steps, arrivals = [quick_step(user.engine, user.project) for _ in range(CALLS)], []
 
     def script(request):
-        if any(WAKE.search(text) for _, text in request.news):
+        news = "\n".join(text for _, text in request.news)
+        if WAKE.search(news):
             return Call("inbox")
+        if mail := MAIL.search(news):
+            return Call("reply", {"id": int(mail[1]), "body": "Looping."})
         arrivals.append(request.arrived)
         return steps.pop() if steps else "That is all."
 

@@ -30,7 +30,7 @@ from wakebus.engines.events import (
     Usage,
 )
 from wakebus.engines.interface import Engine, Run
-from wakebus.engines.limits import Limits
+from wakebus.engines.limits import LISTEN_AFTER_SECONDS, Limits
 from wakebus.engines.meter import Meter
 from wakebus.engines.pausing import Pauser
 from wakebus.engines.reports import Reporter
@@ -88,6 +88,7 @@ class Turn:
         return self._ended or Ended(Cause.CRASHED)
 
     def _follow(self) -> None:
+        began = time.monotonic()
         while self._run.process.poll() is None:
             if not self._is_halting:
                 may_be_silent = bool(self._open_calls) or not self._driver.shows_progress
@@ -104,7 +105,9 @@ class Turn:
                 return
             if has_written or was_paused:
                 self._pauser.resume()
-            self._send_reports()
+            # Not sooner, since connecting would hold up an engine that is starting.
+            if self.model_answered or time.monotonic() - began > LISTEN_AFTER_SECONDS:
+                self._send_reports()
             self._wait()
 
     def _wait(self) -> None:

@@ -18,7 +18,7 @@ REFUSALS = {"patch rejected": "apply_patch", "approval policy is": "exec_command
 
 
 def read_rollout_entry(entry: Json, thread: str) -> Iterator[Event]:
-    match entry["type"], entry.get("payload"):
+    match entry["type"], entry.get("payload", {}):
         case "token_usage_record", {"usage": used} as record if record["thread_id"] == thread:
             read, written = used["cached_input_tokens"], used.get("cache_write_input_tokens", 0)
             fresh = max(0, used["input_tokens"] - read - written)
