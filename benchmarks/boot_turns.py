@@ -90,14 +90,14 @@ class ByHand:
         return taken
 
     def chain(self):
-        """As on the bus, a turn starts at the last one's second tool call, not at its exit."""
+        """Each turn is run to its exit. As on the bus, the last model call stops the clock."""
         self.user.expect()
-        turns = {}
+        conversations = {}
         began = now()
         for seat in TURNS_OF_CHAIN:
-            turns[seat] = BareTurn(self.user, turns[seat].finish() if seat in turns else None)
+            conversations[seat] = BareTurn(self.user, conversations.get(seat)).finish()
             ended = self.user.arrival(2)
-        self._finish(*turns.values())
+        time.sleep(REST)
         return ended - began
 
     def ten(self):

@@ -3,16 +3,18 @@
 import gc
 import os
 import socket
+import threading
 import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from wakebus.base.errors import WakebusError
 from wakebus.base.redaction import secret_forms
 from wakebus.engines import runner
 from wakebus.engines.warm import mcp_host
-from wakebus.engines.warm.output import logged_to
+from wakebus.engines.warm.output import TIME_TO_START_ENGINE, logged_to
 from wakebus.engines.warm.protocol import (
     FORK,
     READY,
@@ -24,6 +26,7 @@ from wakebus.engines.warm.protocol import (
     send,
 )
 from wakebus.engines.wiring import options
+from wakebus.mcp.seat import connection
 
 
 def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
@@ -73,6 +76,8 @@ def _live_as_fork(listener: socket.socket, sockets: Path, *, is_spare: bool) -> 
             assignment = _take_session(listener)
             with logged_to(Path(assignment.log)):
                 send(listener, STARTED)
+                if is_spare:  # Otherwise many are starting at once, and no CPU is idle.
+                    threading.Timer(TIME_TO_START_ENGINE, _connect_early).start()
                 status = _run_session(sockets, assignment.role)
             send(listener, status)  # The warm process, which would learn it, may be gone by now.
     except BaseException:
@@ -93,6 +98,11 @@ def _take_session(listener: socket.socket) -> Assignment:
     os.environ.update(assignment.environment)
     time.tzset()
     return assignment
+
+
+def _connect_early() -> None:
+    with suppress(WakebusError):  # The runner tries again when it needs the bus.
+        connection.share()
 
 
 def _run_session(sockets: Path, role: str) -> int:
