@@ -19,7 +19,7 @@ from wakebus.supervisor.state import State
 from wakebus.supervisor.text import moment
 
 # In the order of delivery. The inbox is first, as the notify command may read it.
-CHANNELS: list[Channel] = [inbox.Inbox(), notify.NotifyCommand(), github.GitHubIssues()]
+CHANNELS: list[Channel] = [inbox.Inbox(), notify.Pages(), github.GitHubIssues()]
 # The checks that deliver alerts. Their names are also the keys of their own incidents.
 DELIVERY_CHECKS = {channel.check for channel in CHANNELS}
 

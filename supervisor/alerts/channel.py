@@ -1,6 +1,8 @@
 """What an alert channel is. Most are a MessageChannel, and need only `is_set_up` and `send`."""
 
+import os
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from datetime import timedelta
 
 from wakebus.base.errors import WakebusError
@@ -54,20 +56,25 @@ class MessageChannel(Channel):
     def has_news(self, context: Context, state: State) -> bool:
         return any(incident.is_news_to(self.name) for incident in state.incidents)
 
+    def batches(self, context: Context) -> list[list[Incident]]:
+        """The incidents that it has not been told of. Each batch is one message."""
+        return [[it] for it in context.store.read().incidents if it.is_news_to(self.name)]
+
+    def word(self, context: Context, incidents: list[Incident]) -> str:
+        return "\n\n".join(message(context.config.name, incident) for incident in incidents)
+
     def deliver(self, context: Context) -> Result:
         failure = None
-        for incident in context.store.read().incidents:
-            if not incident.is_news_to(self.name):
-                continue
+        for batch in self.batches(context):
             try:
-                if self.wants(incident):
-                    self.send(context, message(context.config.name, incident))
+                if wanted := list(filter(self.wants, batch)):
+                    self.send(context, self.word(context, wanted))
             except Postponed:
                 break
             except WakebusError as error:
                 failure = str(error)
             else:
-                self._mark_delivered(context, incident)
+                self._mark_delivered(context, batch)
         if failure is None:
             return Result("ok", self.name)
         title = "Alerts do not reach the operator"
@@ -77,18 +84,27 @@ class MessageChannel(Channel):
     def send_test(self, context: Context, headline: str, text: str) -> str:
         return self.send(context, f"{headline}\n{text}")
 
-    def _mark_delivered(self, context: Context, incident: Incident) -> None:
+    def _mark_delivered(self, context: Context, batch: list[Incident]) -> None:
+        changes = {incident.id: incident.changes for incident in batch}
         with context.store.edit() as state:
-            for same in state.incidents:
-                if same.id == incident.id:
-                    same.delivered[self.name] = incident.changes
+            for incident in state.incidents:
+                if incident.id in changes:
+                    incident.delivered[self.name] = changes[incident.id]
 
 
-def message(bus: str, incident: Incident) -> str:
+def message(
+    bus: str,
+    incident: Incident,
+    secrets: Mapping[str, str] = os.environ,
+    longest_detail: int | None = None,
+) -> str:
     problem, span = incident.problem, incident.spans[-1]
     if span.end:
         lines = [f"Resolved: {problem.title}", f"From {moment(span.start)} to {moment(span.end)}."]
     else:
         again = "Again: " if incident.changes > 1 else ""
-        lines = [again + problem.title, problem.detail, problem.fix]
-    return redact(f"[{bus}] " + "\n".join(filter(None, [*lines, incident.issue_url])))
+        detail = redact(problem.detail, secrets)
+        shortened = detail[:longest_detail]
+        lines = [again + problem.title, shortened + "…" * (shortened != detail), problem.fix]
+    lines.append(incident.issue_url or "")
+    return f"[{bus}] " + "\n".join(redact(line, secrets) for line in lines if line)

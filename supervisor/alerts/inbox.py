@@ -2,7 +2,7 @@
 
 from wakebus.base.errors import Unreachable
 from wakebus.supervisor.alerts.channel import MessageChannel, Postponed
-from wakebus.supervisor.alerts.notify import NotifyCommand
+from wakebus.supervisor.alerts.notify import Pages
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import DATABASE, Result
 from wakebus.supervisor.state import Incident
@@ -25,7 +25,7 @@ class Inbox(MessageChannel):
 
     def send(self, context: Context, text: str) -> str:
         # Quiet mail keeps a listener from running the notify command a second time.
-        quiet = NotifyCommand().is_set_up(context)
+        quiet = Pages().is_set_up(context)
         try:
             with context.database() as database:
                 database.rows("alert_operator", text, quiet)

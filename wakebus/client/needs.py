@@ -41,7 +41,7 @@ class Need(NamedTuple):
     url: str | None = None  # of an incident's issue
 
 
-class _Row(NamedTuple):
+class NeedRow(NamedTuple):
     kind: Kind
     total: int
     id: int | None
@@ -67,8 +67,8 @@ def read_needs(
     bus: Bus, budgets: list[BudgetStatus], most: int | None
 ) -> tuple[list[Need], Counter[Kind]]:
     """Up to `most` of each kind, and how many there are of each."""
-    rows = [_Row(*row) for row in bus.caller.call("list_needs", most)]
-    approvals = [_of_approval(it) for it in bus.approvals.pending()]
+    rows = [NeedRow(*row) for row in bus.caller.call("list_needs", most)]
+    approvals = [of_approval(it) for it in bus.approvals.pending()]
     # The bus's first, since it holds back every seat.
     exhausted = [
         _of_budget(it)
@@ -77,7 +77,7 @@ def read_needs(
     ]
     counts: Counter[Kind] = Counter({row.kind: row.total for row in rows})
     counts.update(need.kind for need in (*approvals, *exhausted))
-    return [*map(_of_row, rows), *approvals[:most], *exhausted[:most]], counts
+    return [*map(of_row, rows), *approvals[:most], *exhausted[:most]], counts
 
 
 def dismiss(bus: Bus, request: int | None = None, *, seat: str | None = None) -> int:
@@ -85,9 +85,9 @@ def dismiss(bus: Bus, request: int | None = None, *, seat: str | None = None) ->
     return int(bus.caller.value("dismiss", request, seat))
 
 
-def _of_row(row: _Row) -> Need:
+def of_row(row: NeedRow, width: int = LINE_CHARACTERS) -> Need:
     need = Need(row.kind, "", "", id=row.id, seat=row.seat, session=row.session, since=row.since)
-    asked = f": {one_line(row.asked)}" if row.asked else "."
+    asked = f": {one_line(row.asked, width)}" if row.asked else "."
     logs = (f"cw logs {row.seat} --session {row.session}",) * bool(row.session)
     match row.kind:
         case "question":
@@ -108,7 +108,7 @@ def _of_row(row: _Row) -> Need:
         case "failure":
             cause, _, last_words = redact(row.cause or "").partition("\n")
             return need._replace(
-                text=one_line(cause) or f"Request {row.id} to {row.seat} failed.",
+                text=one_line(cause, width) or f"Request {row.id} to {row.seat} failed.",
                 action=f"cw dismiss {row.id}",
                 other_actions=(f"cw show {row.id}", *logs),
                 detail=f"{row.sender} asked {row.seat}{asked}\n{last_words}".strip(),
@@ -127,7 +127,7 @@ def _of_row(row: _Row) -> Need:
             )
 
 
-def _of_approval(it: Approval) -> Need:
+def of_approval(it: Approval) -> Need:
     """The call is shown whole or not at all, and with its secrets: a gap could disguise it."""
     lines = describe_input(it.input)
     task = f", for request {', '.join(map(str, it.requests))}" * bool(it.requests)

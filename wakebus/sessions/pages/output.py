@@ -6,6 +6,7 @@ import re
 from wakebus.base.redaction import redact
 from wakebus.client.needs import LINE_CHARACTERS
 from wakebus.home.paths import Home
+from wakebus.home.transcript_files import readable_log
 
 LINES = 5
 _BYTES = 16384
@@ -15,7 +16,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 def last_output(home: Home, seat: str, session: int) -> str:
     """Empty if the session ran on another host, or its log has been pruned."""
     try:
-        with home.session_log(seat, session).open("rb") as log:
+        with readable_log(home, seat, session).open("rb") as log:
             start = log.seek(max(log.seek(0, os.SEEK_END) - _BYTES, 0))
             if start:
                 log.readline()  # A part of a line could hold a part of a secret.
