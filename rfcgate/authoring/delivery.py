@@ -1,5 +1,6 @@
 """Commits a few files to a branch and pushes them, without switching any checkout to it."""
 
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -55,7 +56,21 @@ def deliver(
             f"failed:\n{complaint}\nIf that branch takes only pull requests, open one from: "
             f"git push {remote} {commit[:12]}:refs/heads/rfc-{commit[:7]}"
         )
+    local = next((b for b in branches if not b.remote and b.name == branch.name), None)
+    if local and not local.is_current:
+        _keep_author_in_step(repository, local, branch.commit, commit, remote)
     return f"{remote}/{branch.name}"
+
+
+def _keep_author_in_step(
+    repository: Repository, local: Branch, parent: str, commit: str, remote: str
+) -> None:
+    """The author may be a seat with a worktree of this clone. If this fails, it can still pull."""
+    if not repository.config(f"branch.{local.name}.remote"):
+        repository.attempt("branch", f"--set-upstream-to={remote}/{local.name}", "--", local.name)
+    if local.commit == parent:
+        with contextlib.suppress(GateError):
+            _advance(repository, local, commit, {})
 
 
 def _remote_of(repository: Repository, name: str) -> str | None:
@@ -103,13 +118,15 @@ def _advance(repository: Repository, branch: Branch, commit: str, files: Files) 
         )
     else:
         with Repository(top) as checkout:
+            if checkout.common_dir != repository.common_dir:  # Its git settings are not ours.
+                raise GateError(f"{top} no longer belongs to this clone. Run: git worktree repair")
             if checkout.commit_id("HEAD") != branch.commit:
                 raise GateError(
                     f"The RFC is on {branch}, and {top} is behind that. Pull, or add --push."
                 )
             # Git will not replace an unstaged file, even by the same bytes.
             same = [p for p in files if (top / p).is_file() and (top / p).read_bytes() == files[p]]
-            checkout.run("add", "--force", "--", *same)
+            checkout.run("add", "--force", "--", *same, env=_NO_HOOKS)
             merging = ("--quiet", "--ff-only", "--no-autostash", commit)
             status, _, complaint = checkout.attempt("merge", *merging, env=_NO_HOOKS)
     if status:

@@ -112,7 +112,12 @@ def _remove_hooks(repository: Repository) -> None:
         if moved.is_symlink() or moved.exists():
             # If another tool has since replaced the gate's hook, its script stays in charge.
             moved.rename(script.with_suffix(".before-rfcgate") if script.exists() else script)
-    shutil.rmtree(aside, ignore_errors=True)
+        if is_gate_hook(displaced := hooks / f"{stage}.old"):  # By `lefthook install`.
+            displaced.unlink()
+    for link in filter(Path.is_symlink, list(aside.glob("*"))):
+        link.unlink()
+    with contextlib.suppress(OSError):
+        aside.rmdir()
 
 
 def _write_gate_hook(script: Path, stage: str, find_earlier: str) -> None:

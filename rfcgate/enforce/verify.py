@@ -8,6 +8,7 @@ from rfcgate.documents.message import parse_claims
 from rfcgate.enforce.squash import PullRequest
 from rfcgate.git import history
 from rfcgate.git.history import Commit
+from rfcgate.git.merging import automatic_merge
 from rfcgate.rules.gate import Gate
 from rfcgate.rules.landing import Landing
 from rfcgate.rules.ledger import Ledger
@@ -95,7 +96,7 @@ def _squash_problems(
     repository = gate.repository
     commits = list(history.commits_up_to(repository, graph, head))
     hotfixed = any(c.hotfix and not c.doubt for c in (parse_claims(c.message) for c in commits))
-    tree = repository.automatic_merge([base, head])
+    tree = automatic_merge(repository, [base, head])
     for message in request.squash_messages([c.message for c in commits if len(c.parents) < 2]):
         squashed = history.proposed_commit(repository, tree, [base], message, (gate.now, gate.now))
         verdict = gate.enter(copy.deepcopy(ledger), squashed, gate.now)
@@ -108,7 +109,7 @@ def _squash_problems(
 def _merge_problems(gate: Gate, landed: Ledger, base: str, head: str) -> list[Problem]:
     """Protected paths that git's automatic merge of `head` would change through a rename."""
     repository = gate.repository
-    tree = repository.automatic_merge([base, head])
+    tree = automatic_merge(repository, [base, head])
     merge = Commit(
         "", tree, [base, head], "", (gate.now, gate.now), "", [], repository.diff(base, tree)
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rfcgate.git.repository import Repository
 
-_USUAL_DEFAULTS = ("main", "master")
+_USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 
 
 class Branch(NamedTuple):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from rfcgate.git.merging import automatic_merge
 from rfcgate.git.repository import RAW_DIFF, Change, Repository, parse_change
 
 # The subjects that git writes when the shared branch is merged into a copy of it. GitLab's
@@ -50,7 +51,7 @@ def proposed_commit(
     own = repository.diff(parents[0] if parents else repository.empty_tree, tree)
     if len(parents) < 2:
         return Commit("", tree, parents, "", dates, message, own)
-    by_hand = repository.diff(repository.automatic_merge(parents), tree)
+    by_hand = repository.diff(automatic_merge(repository, parents), tree)
     return Commit("", tree, parents, "", dates, message, by_hand, own)
 
 
@@ -140,7 +141,7 @@ def _merged_by_hand(
     log = (*_LOG, "--diff-merges=remerge", "--format=%H")
     found = {id_: changes for id_, _, changes in _records(repository, graph, log, two_way)}
     for octopus in set(merges) - found.keys():
-        automatic = repository.automatic_merge(graph[octopus].parents)
+        automatic = automatic_merge(repository, graph[octopus].parents)
         found[octopus] = repository.diff(automatic, octopus)
     return found
 

@@ -191,39 +191,12 @@ class Repository:
         fields = self.run("diff-tree", *RAW_DIFF, old, new).split("\0")
         return list(map(parse_change, fields[0::2], fields[1::2]))
 
-    def former_names(self, old: str, new: str | None) -> dict[str, str]:
-        """For each file of `new`, or of the index, that git sees as renamed: its name in `old`."""
-        options = ("-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
-        command = (
-            ("diff-tree", *options, old, new) if new else ("diff-index", "--cached", *options, old)
-        )
-        fields = self.run(*command).split("\0")
-        return dict(zip(fields[2::3], fields[1::3], strict=True))
-
-    def automatic_merge(self, parents: list[str]) -> str:
-        """The tree that git makes of these commits with no help, conflict markers included."""
-        merged, *others = parents
-        for index, other in enumerate(others, start=1):
-            options = ("--write-tree", "--allow-unrelated-histories", "--no-messages")
-            tree = self.run("merge-tree", *options, merged, other, ok=(0, 1)).split()[0]
-            if index < len(others):
-                merged = self._scratch_commit(tree, merged, other)
-        return tree
-
     @contextlib.contextmanager
     def _as_file(self, data: bytes) -> Iterator[IO[bytes]]:
         with tempfile.TemporaryFile(dir=self.scratch) as file:
             file.write(data)
             file.seek(0)
             yield file
-
-    def _scratch_commit(self, tree: str, first: str, second: str) -> str:
-        env = {
-            f"GIT_{who}_{what}": "rfcgate"
-            for who in ("AUTHOR", "COMMITTER")
-            for what in ("NAME", "EMAIL")
-        }
-        return self.run("commit-tree", "-m", "merge", "-p", first, "-p", second, tree, env=env)
 
     def _ask(self, command: str, name: str) -> tuple[str, str, int] | None:
         if "\n" in name:

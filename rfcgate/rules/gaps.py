@@ -8,6 +8,7 @@ from rfcgate.documents.policy import Policy, parse_policy
 from rfcgate.documents.rfc_store import RfcStore
 from rfcgate.errors import BadInput
 from rfcgate.git.history import Commit
+from rfcgate.git.merging import former_names
 from rfcgate.git.repository import Repository
 
 _SHOWN = 5
@@ -34,7 +35,7 @@ def lost_protection(repository: Repository, commit: Commit, policy: Policy) -> I
 
 
 def moves_out(repository: Repository, policy: Policy, old: str, new: str | None) -> Iterator[str]:
-    renames = repository.former_names(old, new).items()
+    renames = former_names(repository, old, new).items()
     moved = [f"{a} to {b}" for b, a in renames if policy.protects(a) and not policy.protects(b)]
     if moved:
         yield f"This moves files out of protection: {some(moved)}."

@@ -3,6 +3,7 @@
 from rfcgate.documents import layout
 from rfcgate.documents.pre_commit_config import entry_changed
 from rfcgate.git.history import Commit
+from rfcgate.git.merging import former_names
 from rfcgate.git.repository import Repository
 from rfcgate.rules.ledger import Ledger
 
@@ -44,7 +45,7 @@ def _carried_in(repository: Repository, ledger: Ledger, merge: Commit) -> list[s
     ]
     if not unknown_to_sides:
         return []
-    renames = [repository.former_names(side, merge.tree) for side in sides]
+    renames = [former_names(repository, side, merge.tree) for side in sides]
     return [
         path
         for path in unknown_to_sides

@@ -158,7 +158,7 @@ def unsigned(approval: Approval, policy: Policy) -> Problem:
         mend.append(f"{names or 'Nobody yet'} ({role}) runs: rfcgate approve {number}")
     if approval.rfc.policy:
         mend.append(f"To commit the RFC for them to read: git restore --staged {layout.POLICY}")
-    return Problem(text, [*mend, f"Then: git add {layout.FOLDER}"])
+    return Problem(text, [*mend, f"Then pull their signatures, or: git add {layout.FOLDER}"])
 
 
 def _authority(

@@ -25,7 +25,6 @@ def environment(tmp_path_factory):
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CEILING_DIRECTORIES": str(tmp_path_factory.getbasetemp()),
         "LC_ALL": "C.UTF-8",
-        "PYTHONPYCACHEPREFIX": str(home / "bytecode"),
     }
 
 

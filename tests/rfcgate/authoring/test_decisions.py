@@ -85,6 +85,16 @@ def test_an_rfc_in_a_seats_worktree_is_signed_there_and_the_seats_edits_stay(rep
     assert_passed(seat.check(f"RFC: {number}"))
 
 
+def test_a_seats_worktree_gets_the_signatures_that_are_pushed(repo, server, tmp_path):
+    repo.git("worktree", "add", "-b", "wakebus/builder", tmp_path / "builder")
+    seat = Clone(tmp_path / "builder", repo.keys)
+    number = seat.draft("--scope", CORE)
+    seat.commit("Propose")
+    for name in ("architect", "founder"):
+        assert_passed(decide(repo, name, "approve", number, "--push"), "origin/wakebus/builder")
+    assert seat.head == server.git("rev-parse", "wakebus/builder") == seat.git("rev-parse", "@{u}")
+
+
 def test_an_uncommitted_rfc_goes_with_its_signature_and_nothing_else_does(server, signer):
     number, before = signer.draft("--scope", CORE), server.head
     assert_passed(decide(signer, "founder", "approve", number, "--push"))

@@ -161,3 +161,18 @@ def test_the_suggested_command_keeps_the_files_and_the_message(hooked, options, 
     assert_passed(hooked.follow(refusal, "git commit"))
     assert hooked.git("log", "-1", "--format=%B") == f"Change\n\n{body}\n\nRFC: 1"
     assert hooked.git("status", "--porcelain") == ("" if options == ["-a"] else "M README.md")
+
+
+def test_a_refusal_after_a_conflict_leaves_the_rebase_to_be_continued(hooked):
+    hooked.git("switch", "-c", "work")
+    hooked.write(CORE, "mine\n")
+    hooked.commit("Uncited")
+    hooked.git("switch", "main")
+    hooked.change(CITED)
+    assert hooked.run("git", "rebase", "main", "work").status == 1
+    hooked.write(CORE, "resolved\n")
+    hooked.git("add", CORE)
+    refusal = hooked.run("git", "rebase", "--continue", env={"GIT_EDITOR": "true"})
+    assert_refused(refusal, "cites no RFC")
+    assert_passed(hooked.run("git", "rebase", "--continue", env=typing("RFC: 1")))
+    assert_verified(hooked, "main")

@@ -203,7 +203,6 @@ def test_pre_commit_builds_the_published_hooks_and_runs_them(repo, tmp_path, mon
     offline = {"PIP_NO_INDEX": 1, "PIP_NO_DEPS": 1, "PIP_NO_BUILD_ISOLATION": 0, "PIP_COMPILE": 0}
     for name, value in {**borrowed, **offline, "PIP_IGNORE_INSTALLED": 1}.items():
         monkeypatch.setenv(name, str(value))
-    monkeypatch.delenv("PYTHONPYCACHEPREFIX")  # Or pip and setuptools would be compiled afresh.
     assert_passed(repo.run("pre-commit", "install", "-t", "commit-msg", "-t", "prepare-commit-msg"))
 
     assert_gated(repo)

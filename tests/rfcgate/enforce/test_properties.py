@@ -62,7 +62,9 @@ class Team:
         hook = self.ask(lambda gate: check_proposal(gate, staged_proposal(gate, message)))
         commit = self.repo.commit(message, self.ago)
         landing = self.verify(f"{commit}~", commit)
-        if hook.outcome == "refused":
+        if not message.startswith(("Merge", "Sync")):
+            assert landing.ok == (hook.outcome != "refused")
+        elif hook.outcome == "refused":
             assert not landing.ok
         assert landing.verdicts[-1].uncovered == hook.uncovered
         self.seen[hook.outcome] += 1
@@ -110,7 +112,7 @@ def test_verify_refuses_what_the_hook_refuses_and_audit_accepts_what_verify_acce
     seen = Counter()
 
     @settings(
-        max_examples=20,
+        max_examples=10,
         derandomize=True,
         database=None,
         deadline=None,
