@@ -1,5 +1,6 @@
 """Judges a recorded history against the guarantees in docs/guarantees.md."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +15,8 @@ class History:
     sessions: list[dict]
     agents: set[str]
     jobs_left: set[int]
+    model_calls: dict[str, list[float]]  # when each budgeted seat called its model, by the model
+    budget: tuple[int, float]  # the calls that each of them may make, and in how many seconds
 
     def entries(self, key):
         return (entry for entry in self.journal if key in entry)
@@ -90,6 +93,21 @@ def _each_job_is_completed_once(history):
     yield from (f"job {job} was completed twice" for job, count in completed.items() if count > 1)
 
 
+def _no_budget_is_overshot(history):
+    allowed, window = history.budget
+    for seat, calls in history.model_calls.items():
+        sessions = [session for session in history.sessions if session["seat"] == seat]
+        for place, end in enumerate(calls):
+            made = place + 1 - bisect_right(calls, end - window)
+            if made > allowed:
+                running = sum(
+                    it["started_at"] <= end and (it["ended_at"] or end) > end - window
+                    for it in sessions
+                )
+                if made > allowed + running:
+                    yield f"{seat} made {made} model calls in one window, in {running} sessions"
+
+
 def violations(history):
     return [
         *_mail_is_kept(history),
@@ -98,4 +116,5 @@ def violations(history):
         *_one_session_acts_for_a_seat(history),
         *_a_session_is_only_its_seat(history),
         *_each_job_is_completed_once(history),
+        *_no_budget_is_overshot(history),
     ]

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from tests.harness.cluster import crash
 from wakebus.base.processes import Process
+from wakebus.host.daemons import find_daemon
 
 
 def _strike(run, processes, how):
@@ -28,6 +29,15 @@ def _listeners(run):
 
 def _sessions(run):
     return [process for host in run.hosts for process in host.session_processes()]
+
+
+def _warm_processes(run):
+    return [find_daemon(host.home, "warm") for host in run.hosts]
+
+
+def _runners(run):
+    pairs = zip(run.hosts, run.spenders, strict=True)
+    return [process for host, spender in pairs for process in host.session_processes(spender.name)]
 
 
 def _workers(run):
@@ -62,6 +72,10 @@ FAULTS = {
     "freeze a listener": (3, lambda run: _strike(run, _listeners(run), signal.SIGSTOP)),
     "kill a session": (4, lambda run: _strike(run, _sessions(run), signal.SIGKILL)),
     "freeze a session": (3, lambda run: _strike(run, _sessions(run), signal.SIGSTOP)),
+    "kill a runner": (1, lambda run: _strike(run, _runners(run), signal.SIGKILL)),
+    "freeze a runner": (1, lambda run: _strike(run, _runners(run), signal.SIGSTOP)),
+    "kill a warm process": (1, lambda run: _strike(run, _warm_processes(run), signal.SIGKILL)),
+    "freeze a warm process": (1, lambda run: _strike(run, _warm_processes(run), signal.SIGSTOP)),
     "kill a worker": (2, lambda run: _strike(run, _workers(run), signal.SIGKILL)),
     "freeze a worker": (2, lambda run: _strike(run, _workers(run), signal.SIGSTOP)),
     "cut LISTEN": (2, cut_listen),

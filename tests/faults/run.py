@@ -13,6 +13,8 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import count as numbers
 from pathlib import Path
 
 from psycopg.rows import dict_row
@@ -20,6 +22,7 @@ from psycopg.rows import dict_row
 from tests.faults import actors
 from tests.faults.checker import History, violations
 from tests.faults.faults import FAULTS
+from tests.faults.spenders import CALLS, ENDLESS, WINDOW, Spender
 from tests.harness.proxy import Proxy
 from tests.harness.team import BIN, Team, eventually
 from wakebus import Bus, Refused, Unreachable
@@ -44,7 +47,7 @@ class FaultRun:
         self.journal = folder / "journal"
         self.postgres = EmbeddedPostgres(Home(folder / "db"))
         self.struck = Counter()
-        self.hosts, self.proxies = [], []
+        self.hosts, self.proxies, self.spenders = [], [], []
         self.listeners, self.workers = {}, {}
         self._progress = 0.0
         self._is_over = False
@@ -59,16 +62,25 @@ class FaultRun:
                 )
                 host = stack.enter_context(Team(self.folder / name, proxy.url, host=name))
                 agent = {"command": self._actor("agent")}
-                host.write(dict.fromkeys(seats, agent), wake_limit="9999/1m", remind_after="2s")
+                spender = stack.enter_context(closing(Spender(host, f"spender-{name}")))
+                host.write(
+                    dict.fromkeys(seats, agent) | {spender.name: spender.settings},
+                    wake_limit="9999/1m",
+                    remind_after="2s",
+                    send_limit={"messages": 1_000_000},
+                )
+                self.spenders.append(spender)
                 host.up()
                 self.hosts.append(host)
                 self.proxies.append(proxy)
 
-            traffic = stack.enter_context(ThreadPoolExecutor()).submit(self._send, requests)
+            pool = stack.enter_context(ThreadPoolExecutor())
+            traffic = pool.submit(self._send, requests)
+            spending = pool.submit(self._keep_spenders_busy, traffic.done)
             stack.callback(setattr, self, "_is_over", True)
             self._strike(faults, traffic)
-            self._keep_running(traffic.done, patience + requests / 50)
-            traffic.result()
+            self._keep_running(spending.done, patience + requests / 50)
+            traffic.result(), spending.result()
             with Bus.connect(self.postgres.url) as bus:
                 # If it never comes to rest, the checker says what is left.
                 with suppress(AssertionError):
@@ -124,17 +136,39 @@ class FaultRun:
         self._keep_running(lambda: repair_what_is_due() or not repairs, 60)
         self._progress = float("inf")
 
+    def _insist(self, step):
+        while not self._is_over:
+            try:
+                return step()
+            except Unreachable:
+                time.sleep(0.1)
+        raise InterruptedError
+
+    def _keep_spenders_busy(self, is_done):
+        """Every other request is endless, and is cancelled a little later."""
+
+        def cancel(request):
+            with suppress(Refused):  # it may have failed already
+                bus.cancel(request)
+
+        with Bus.connect(self.postgres.url) as bus:
+            for number in numbers():
+                sent = {}
+                for spender in self.spenders:
+                    body = f"{'spend' if number % 2 else ENDLESS} {number} {spender.name}"
+                    sent[spender] = self._insist(partial(bus.handoff, spender.name, body, key=body))
+                    actors.record(self.journal, sent=sent[spender].id, body=body)
+                time.sleep(WINDOW)
+                for spender, request in sent.items() if number % 2 == 0 else ():
+                    self._insist(partial(cancel, request.id))
+                    spender.forget(request.id)
+                if is_done() or self._is_over:
+                    return
+
     def _send(self, count):
         """Retries with a key, as a careful script would. It keeps pace with the faults."""
         choose = random.Random(self.seed)
-
-        def insist(step):
-            while not self._is_over:
-                try:
-                    return step()
-                except Unreachable:
-                    time.sleep(0.1)
-            raise InterruptedError
+        insist = self._insist
 
         with Bus.connect(self.postgres.url) as bus:
             for number in range(count):
@@ -175,9 +209,12 @@ class FaultRun:
                 m["id"]: m for m in rows.execute(f"SELECT {columns} FROM wakebus.agent_org_handoff")
             },
             sessions=rows.execute(
-                "SELECT id, seat, started_at, ended_at FROM wakebus.session"
+                "SELECT id, seat, date_part('epoch', started_at) AS started_at,"
+                " date_part('epoch', ended_at) AS ended_at FROM wakebus.session"
             ).fetchall(),
-            agents=set(AGENTS),
+            agents={*AGENTS, *(spender.name for spender in self.spenders)},
+            model_calls={spender.name: sorted(spender.calls) for spender in self.spenders},
+            budget=(CALLS, WINDOW),
             jobs_left={job.id for job in bus.jobs("jobs")},
         )
 
@@ -198,6 +235,7 @@ def main():
     print(f"{run.struck.total()} faults in {time.monotonic() - began:.0f} s: {dict(run.struck)}")
     print(f"{len(history.mail)} messages, of which {outcomes.total()} requests: {dict(outcomes)}")
     print(f"{len(history.sessions)} sessions, {len(list(history.entries('enqueued')))} jobs")
+    print(f"{sum(map(len, history.model_calls.values()))} model calls")
     print(f"{len(found)} violations", *found[:20], sep="\n")
     sys.exit(bool(found))
 

@@ -17,6 +17,7 @@ def test_the_guarantees_hold_under_faults(short_tmp):
     assert run.struck.keys() == FAULTS.keys()
     assert sum(mail["outcome"] == "answered" for mail in history.mail.values()) > 500
     assert any(history.entries("completed"))
+    assert any(mail["body"].startswith("Work is deferred") for mail in history.mail.values())
 
 
 def mail(kind, sender, recipient, reply_to=None, outcome=None):
@@ -45,6 +46,8 @@ SOUND = History(
     ],
     agents={"bob"},
     jobs_left=set(),
+    model_calls={"bob": [1, 1.1, 1.2, 6]},
+    budget=(2, 1),
 )
 
 BREAKAGES = {
@@ -63,6 +66,9 @@ BREAKAGES = {
     ),
     "bob sent 4 as ann": lambda h: h.mail[4].update(sender="ann"),
     "bob read 2, which is not its own": lambda h: h.journal[1].update(read=[2]),
+    "bob made 4 model calls in one window, in 1 sessions": lambda h: h.model_calls["bob"].insert(
+        3, 1.3
+    ),
     "job 8 was never done": lambda h: h.journal.append({"enqueued": 8}),
     "job 7 was never done": lambda h: h.jobs_left.add(7),
     "job 7 was completed twice": lambda h: h.journal.append({"completed": [7]}),

@@ -218,11 +218,11 @@ class Team:
     def listener(self):
         return find_daemon(self.home, "listener")
 
-    def session_processes(self):
+    def session_processes(self, seat=None):
         for note in (self.folder / "data" / ".sessions").glob("[0-9]*"):
             with suppress(OSError):
-                *_, pid, birth = json.loads(note.read_text())
-                if pid != os.getpid():
+                _, name, *_, pid, birth = json.loads(note.read_text())
+                if pid != os.getpid() and seat in (None, name):
                     yield Process(pid, birth)
 
     def kill_listener(self, how=signal.SIGKILL):
