@@ -130,7 +130,7 @@ def test_an_engine_that_is_killed_at_work_fails_the_request(team, hire):
     agent.script.work = lambda mail: [hold]
     request = agent.up().send("the task")
     hold.wait()
-    [claude] = psutil.Process(agent.session("pid")).children()
+    [claude] = [it for it in psutil.Process(agent.session("pid")).children() if it.name() != "sh"]
     claude.kill()
     assert "status 137" in team.reply(request, "failure")
 

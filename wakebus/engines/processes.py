@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from subprocess import DEVNULL, PIPE, Popen
 from typing import IO, Any, TypeVar
 
@@ -23,6 +23,21 @@ COMMAND_END_SECONDS = 0.5
 
 
 @contextmanager
+def _killed_with_runner(engine: Popen[bytes]) -> Iterator[None]:
+    """An engine that outlived its runner would go on spending, with nothing to meter or stop it.
+
+    A shell in the engine's process group waits on a pipe from the runner, and kills that group if
+    the pipe closes.
+    """
+    script = "read -r _ || kill -s KILL 0"
+    with Popen(["/bin/sh", "-c", script], stdin=PIPE, env={}, process_group=engine.pid) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
+
+
+@contextmanager
 def running(engine: Engine, args: list[str], **options: Any) -> Iterator[Popen[bytes]]:
     try:
         process = subprocess.Popen([engine.program, *args], env=engine.environment, **options)
@@ -32,7 +47,9 @@ def running(engine: Engine, args: list[str], **options: Any) -> Iterator[Popen[b
             f"put it on the seat's PATH, or install it with `npm install -g {engine.package}`"
         ) from None
     try:
-        yield process
+        is_booted = options.get("process_group") == 0
+        with _killed_with_runner(process) if is_booted else nullcontext():
+            yield process
     finally:
         if process.poll() is None:
             # The whole tree, since npm's launchers do not all pass signals on.
