@@ -44,6 +44,7 @@ def test_the_demo_works_when_installed_from_a(short_tmp, source_kind):
 
     timeline = run(short_tmp / "venv" / "bin" / "cw", "demo")
     steps = ["boots lead", "boots worker", "worker sends answer", "lead sends answer"]
+    steps += ["stopped at $1.20", "cw budget add 1usd", "make release", "1.2 is released"]
     places = [timeline.index(step) for step in steps]
     assert places == sorted(places)
     assert timeline.count("boots lead") == 2

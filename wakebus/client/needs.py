@@ -34,7 +34,7 @@ class Need(NamedTuple):
     other_actions: tuple[str, ...] = ()
     detail: str = ""  # what the line leaves out. It may be long
     output: str = ""  # the last lines of the session that failed
-    id: int | None = None  # of the approval, or else of the request
+    id: int | None = None  # of the approval, the RFC or the request
     seat: str | None = None  # who was asked, who asks for approval, or whose trouble it is
     session: int | None = None
     since: datetime | None = None

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
@@ -19,6 +20,7 @@ from wakebus.client.records import ScheduleInfo
 from wakebus.client.spending import BudgetStatus, SeatUsage, Usage
 from wakebus.config import find_config
 from wakebus.console import needs
+from wakebus.console.signatures import gated_repositories, unsigned_rfcs
 from wakebus.db.calls import call
 from wakebus.home.location import locate
 from wakebus.home.paths import Home
@@ -125,6 +127,11 @@ class Status(Struct):
             self.supervisor_error = str(error)
             return
         found = needs.of_supervisor(self.supervisor, has_database=not self.database_error)
+        if config_path := home.owner():
+            # From the checks' names, since parsing a large team's file is slow.
+            names = (check.name.partition(":") for check in self.supervisor.checks)
+            listed = (Path(repo) for kind, _, repo in names if kind == "debt")
+            found += unsigned_rfcs(gated_repositories(config_path, listed))
         self.needs_you = needs.in_order([*self.needs_you, *found])
         self.need_counts.update(need.kind for need in found)
 

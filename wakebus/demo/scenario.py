@@ -63,7 +63,7 @@ def run_demo(say: Callable[[str], object]) -> None:
 
 def _govern(bus: Bus, say: Callable[[str], object]) -> None:
     """Plays the operator of a task that runs out of budget, and then needs a permission."""
-    say('\nNow a task with a budget. The demo plays your part.\n')
+    say("\nNow a task with a budget. The demo plays your part.\n")
     say('$ cw handoff builder "Release version 1.2" --budget 1usd')
     task = bus.handoff("builder", "Release version 1.2", budget="1usd").id
 

@@ -45,11 +45,16 @@ def test_a_hotfix_is_an_issue_until_its_retro_rfc_is_approved(watched, repo):
     repo.commit("Draft the retro-RFC")
     watched.cycle(1)
     assert "needs its retro-RFC approved" in issue.title
+    owed, unsigned = watched.team.json("status")["needs_you"]
+    assert (owed["kind"], owed["url"]) == ("debt", watched.view().incidents[0].issue_url)
+    assert unsigned["text"] == f"RFC {number} in app waits for lead-architect, co-founder: A change"
+    assert unsigned["action"] == f"cd {repo.path} && rfcgate approve {number}"
 
     repo.sign(number)
     repo.commit("Approve it")
     assert (watched.cycle(0), watched.view().debt) == ([], [])
     assert [state for _, state in watched.issues()] == ["closed"]
+    assert watched.team.json("status")["needs_you"] == []
 
 
 def test_debt_says_whether_it_is_overdue_and_whether_there_was_an_outage(repo, store):

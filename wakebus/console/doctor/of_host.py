@@ -7,6 +7,7 @@ from typing import Any
 from wakebus.base.errors import BadUsage
 from wakebus.console.doctor.findings import Finding, Findings, Level, Setup, Skipped
 from wakebus.console.health import supervisor_absence
+from wakebus.console.signatures import gated_repositories
 from wakebus.engines import diagnosis
 from wakebus.home.location import Location, applied_config, applied_copy
 from wakebus.host.daemons import find_daemon
@@ -123,9 +124,7 @@ def alerts(setup: Setup) -> Findings:
 
 
 def gate(setup: Setup) -> Findings:
-    folder = setup.location.config_path.parent
-    gated = [up for up in (folder, *folder.parents) if (up / "rfcs/policy.yaml").exists()][:1]
-    for repo in dict.fromkeys([*gated, *setup.config.supervisor.repos]):
+    for repo in gated_repositories(setup.location.config_path, setup.config.supervisor.repos):
         from rfcgate import api  # GitPython does not import where git is missing.
 
         there = f"cd {shlex.quote(str(repo))} && "
