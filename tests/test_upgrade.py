@@ -28,6 +28,7 @@ def released_source(folder):
 @pytest.mark.timeout(400)
 def test_a_bus_with_sessions_services_and_git_hooks_upgrades(embedded_team):
     team = embedded_team
+    team.rehearses = True  # the released code knows no setting that turns it off
     python = Environment(team.folder / "venv")
     python.install(released_source(team.folder / "released"))
     team.program = python.bin / "cw"
@@ -65,7 +66,8 @@ def test_a_bus_with_sessions_services_and_git_hooks_upgrades(embedded_team):
 
         python.install(copy_source(team.folder / "source"))
         agent.script.work = lambda mail: [answer(mail)] if mail.kind == "request" else []
-        team.cw("up")
+        team.cw("rehearse", "runner: an engine is booted")
+        team.cw("up", "--force")
         hold.release()
 
         assert team.reply(to_engine, "answer") == "did the task"

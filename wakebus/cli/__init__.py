@@ -70,6 +70,7 @@ COMMANDS = {
     },
     "Supervise": {
         "monitor": ("supervising:monitor", "Run the supervisor."),
+        "rehearse": ("rehearse:rehearse", "Try the installed code on a throwaway bus."),
         "canary": ("supervising:canary", "Run one canary now."),
         "beacon": ("supervising:beacon", "Report a scheduled job, or check from outside."),
         "silence": ("supervising:silence", "Plan a time without alerts."),

@@ -19,22 +19,37 @@ def _say(line: str) -> None:
 @click.command()
 @click.option("--no-monitor", is_flag=True, help="Do not start the supervisor.")
 @click.option("--restart", is_flag=True, help="Restart the listener. Sessions go on.")
-def up(no_monitor: bool, restart: bool) -> None:
+@click.option("--force", is_flag=True, help="Switch to new code without a rehearsal.")
+def up(no_monitor: bool, restart: bool, force: bool) -> None:
     """Start the bus in the background, or apply a changed wakebus.yaml to a running one.
 
-    New sessions get this shell's environment. It returns once mail would wake a seat.
+    New sessions get this shell's environment. It returns once mail would wake a seat. New code
+    replaces a running listener only once it has passed the rehearsal.
 
     \b
     Example:
       cw up
     """
+    from wakebus.cli.rehearse import require_rehearsal
     from wakebus.engines.diagnosis import billing_warnings
     from wakebus.host import lifecycle
 
     lifecycle.refuse_inside_session()
     config, location = load_config()
-    with progress("Starting"):
-        lifecycle.up(config, location, _say, monitor=not no_monitor, restart=restart)
+    with progress("Starting") as show:
+
+        def rehearse_first() -> None:
+            if config.supervisor.rehearsal.enabled and not force:
+                _say("The code has changed, so it is rehearsed first.")
+                require_rehearsal(config, location, show)
+                show("Starting")
+
+        lifecycle.up(
+            *(config, location, _say),
+            monitor=not no_monitor,
+            restart=restart,
+            before_new_code=rehearse_first,
+        )
     for warning in billing_warnings(config, location):
         _say(warning)
 

@@ -126,10 +126,10 @@ def start_monitor(location: Location) -> None:
         remember_daemon(location.home, "monitor", _start(location, "monitor", "monitor"))
 
 
-def ask_listener(home: Home, command: str) -> Any:
+def ask_listener(home: Home, command: str, timeout: float = 30) -> Any:
     try:
         with socket.socket(socket.AF_UNIX) as listener:
-            listener.settimeout(30)
+            listener.settimeout(timeout)
             listener.connect(str(home.admin_socket))
             listener.sendall(command.encode())
             with listener.makefile() as answer:

@@ -12,6 +12,7 @@ from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.home.location import Location
+from wakebus.home.paths import Home
 from wakebus.home.session_notes import note_above
 from wakebus.host import daemons
 from wakebus.host.database import prepare_database
@@ -60,6 +61,18 @@ def _apply_environment(location: Location, say: Say) -> list[str]:
     return []
 
 
+def _runs_other_code(home: Home, *, may_be_frozen: bool) -> bool:
+    if not daemons.find_daemon(home, "listener"):
+        return False
+    try:
+        running = daemons.ask_listener(home, "code", timeout=5 if may_be_frozen else 30)
+    except Unreachable:
+        if not may_be_frozen:
+            raise
+        return False  # It wakes nobody, so nothing is lost by replacing it.
+    return bool(running["digest"] != code_version()["digest"])
+
+
 def up(
     config: Config,
     location: Location,
@@ -68,7 +81,9 @@ def up(
     monitor: bool,
     restart: bool,
     compare_shell: bool = True,
+    before_new_code: Callable[[], object] = lambda: None,
 ) -> None:
+    """`before_new_code` may raise, to keep a listener that runs from being replaced."""
     home = location.home
     check_folders(config, location.config_path)
     applied = Location.applied(location.config_path)
@@ -87,10 +102,11 @@ def up(
 
     with home.lock("up"):
         location.claim_home()
+        if _runs_other_code(home, may_be_frozen=restart):
+            before_new_code()
+            restart = True
         restart |= installing.update_files(home, say)
         prepare_database(location, before_upgrade=stop_daemons)
-        if daemons.find_daemon(home, "listener") and not restart:
-            restart = daemons.ask_listener(home, "code")["digest"] != code_version()["digest"]
         if restart:
             stop_daemons()
 

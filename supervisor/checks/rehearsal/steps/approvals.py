@@ -1,0 +1,73 @@
+"""Tool calls that wait for a person's permission."""
+
+from wakebus.supervisor.checks.rehearsal.trial import (
+    NUDGED,
+    Bus,
+    Puppet,
+    Seat,
+    has,
+    refused,
+    same,
+    step,
+)
+
+
+def _may(session: Puppet, command: str = "make test", tool: str = "Bash") -> bool:
+    return session.bus.session.ask_permission(tool, {"command": command}).allowed
+
+
+def _pending(bus: Bus, seat: Seat) -> list[int]:
+    return [it.id for it in bus.operator.approvals.pending() if it.seat == seat]
+
+
+@step(bob=NUDGED)
+def an_approval_wakes_the_seat_and_allows_exactly_that_call_once(
+    bus: Bus, ann: Seat, bob: Seat
+) -> None:
+    request, session = bob.at_work()
+    same([_may(session), _may(session)], [False, False])
+    [approval] = _pending(bus, bob)
+    [page] = bus.alerts(bob, "approval")
+    has(page, "make test", str(request))
+    refused(session.bus.approvals.approve, approval)
+    session.exit()
+    same(bob.final_wakes(), ["boot"])
+
+    bus.operator.approvals.approve(approval)
+    session, other = bob.booted(), ann.live()
+    same((session.read(), other.bus.approvals.grants()), (["approval"], []))
+    same([_may(other), _may(session, "make test "), _may(session, tool="Other")], [False] * 3)
+    same([_may(session), _may(session)], [True, False])
+    refused(bus.operator.approvals.deny, approval)
+
+
+@step(bob=NUDGED)
+def a_standing_grant_holds_until_it_is_revoked(bus: Bus, bob: Seat) -> None:
+    _, session = bob.at_work()
+    _may(session)
+    [approval] = _pending(bus, bob)
+    bus.operator.approvals.approve(approval, always=True)
+    has(bob.nudged().wake, "approval")
+    same([_may(session), _may(session), _may(session, "make all")], [True, True, False])
+    bus.operator.approvals.revoke(approval)
+    same(_may(session), False)
+
+
+@step()
+def a_denial_gives_its_reason_and_is_final_for_that_request(bus: Bus, bob: Seat) -> None:
+    _, session = bob.at_work()
+    _may(session)
+    session.exit()
+    bus.operator.approvals.deny(_pending(bus, bob)[0], "Use the quick tests")
+    session = bob.booted()
+    has(session.bus.inbox()[-1].body, "Use the quick tests")
+    same((_may(session), _pending(bus, bob)), (False, []))
+
+
+@step()
+def five_calls_may_wait_and_cancelling_withdraws_them(bus: Bus, bob: Seat) -> None:
+    request, session = bob.at_work()
+    same([_may(session, f"make {number}") for number in range(7)], [False] * 7)
+    same(len(_pending(bus, bob)), 5)
+    bus.operator.cancel(request)
+    same(_pending(bus, bob), [])

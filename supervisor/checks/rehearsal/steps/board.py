@@ -1,0 +1,121 @@
+"""The board's keys, watches and promises. Each step names its keys after its seats."""
+
+from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
+    NUDGED,
+    Bus,
+    Seat,
+    becomes,
+    eventually,
+    lacks,
+    refused,
+    same,
+    step,
+)
+
+
+@step(bob={"watch": ["SEAT"], **NUDGED})
+def a_write_wakes_its_watchers_and_never_the_writer(bus: Bus, bob: Seat) -> None:
+    board = bus.operator.board
+    with bus.operator.transaction():
+        same([board.set(bob, text).watchers for text in ("secret one", "secret two")], [1, 1])
+    session = bob.booted()
+    lacks(session.wake, "secret")
+    same((session.bus.board.get(bob).value, bob.unread()), ("secret two", []))
+    same(session.bus.board.set(bob, "its own").watchers, 0)
+    same(bob.final_wakes(), ["boot"])
+    board.delete(bob)
+    bob.nudged()
+    same((session.read(), board.get(bob).value), (["board"], None))
+
+
+@step()
+def a_watch_lasts_across_sessions_until_it_is_dropped(bus: Bus, bob: Seat) -> None:
+    bus.operator.board.set(bob, "old")
+    session = bob.live()
+    same(session.bus.board.watch(bob).version, 1)
+    session.exit()
+    same(bob.final_wakes(), ["boot"])
+    bus.operator.board.set(bob, "new")
+    session = bob.booted()
+    same((session.read(), session.bus.board.unwatch(bob)), (["board"], True))
+    session.exit()
+    bus.operator.board.set(bob, "newer")
+    same(bob.final_wakes(), ["boot", "boot"])
+
+
+@step(key=HUMAN)
+def a_key_keeps_its_versions_and_refuses_a_stale_write(bus: Bus, key: Seat) -> None:
+    board = bus.operator.board
+    same(board.set(key, "one", if_version=0).version, 1)
+    refused(board.set, key, "stale", if_version=0)
+    refused(board.set, key, "stale", if_version=2)
+    same(board.set(key, "two", if_version=1).version, 2)
+    refused(board.delete, key, if_version=1)
+    same([(it.key, it.version, it.author) for it in board.list(key)], [(key, 2, "operator")])
+    for name in (key.upper(), f"{key}/below", f"../{key}", f"{key} x", "k" * 201):
+        refused(board.set, name, "cannot be a file")
+    board.delete(key)
+    same([(it.version, it.value) for it in board.history(key)], [(3, None), (2, "two"), (1, "one")])
+    same(board.list(key), [])
+
+
+@step(each=["a crash", "a clean exit"], consumer={"watch": ["SEAT"]})
+def a_broken_promise_wakes_the_watchers_with_an_error(
+    bus: Bus, producer: Seat, consumer: Seat, case: str
+) -> None:
+    session = producer.live()
+    session.bus.board.promise(consumer)
+    same(consumer.state(), "waiting")
+    session.exit(int(case == "a crash"))
+    entry = consumer.booted().bus.board.get(consumer)
+    same((entry.error is not None, entry.promised_by), (True, []))
+    bus.operator.board.set(consumer, "at last")
+    same(bus.operator.board.get(consumer).error, None)
+
+
+@step()
+def a_promise_ends_with_a_later_write_or_when_it_is_given_up(bus: Bus, bob: Seat) -> None:
+    board, session = bus.operator.board, bob.live()
+    kept, given_up, old = (f"{bob}/{name}" for name in ("kept", "given-up", "old"))
+    board.set(old, "from before the promise")
+    for key in (kept, given_up, old):
+        session.bus.board.promise(key)
+    session.bus.board.set(kept, "here it is")
+    session.bus.board.set(f"{given_up}.error", "cannot")
+    session.exit(1)
+    same([board.get(key).error for key in (kept, given_up)], [None, "cannot"])
+    same((board.get(old).value, bool(board.get(old).error)), ("from before the promise", True))
+
+
+@step()
+def a_promise_stays_open_while_its_maker_waits(bus: Bus, bob: Seat, helper: Seat) -> None:
+    session = bob.live()
+    session.bus.board.promise(bob)
+    task = session.bus.handoff(helper, "do it").id
+    session.exit()
+    bus.settle()
+    same(bus.operator.board.get(bob)[-2:], (None, [bob]))
+    helper.booted().bus.reply(task, "did it")
+    session = bob.booted()
+    session.read()
+    session.exit()
+    eventually(lambda: bus.operator.board.get(bob).error, "the promise to break")
+
+
+@step()
+def a_request_can_name_the_key_that_it_produces(bus: Bus, bob: Seat) -> None:
+    board = bus.operator.board
+    keys = written, cancelled, expired, forgotten = [f"{bob}/{name}" for name in "abcd"]
+    with bus.operator.transaction():
+        requests = {key: bob.send(produces=key) for key in (written, cancelled, forgotten)}
+        bob.send(produces=expired, deadline=0.01)
+    session = bob.booted()
+    same(board.get(written).promised_by, [bob])
+    session.bus.board.set(written, "42")
+    bus.operator.cancel(requests[cancelled])
+    for key in (written, forgotten):
+        session.bus.reply(requests[key], "done")
+    becomes(lambda: [bool(board.get(key).error) for key in keys], [False, True, True, False])
+    session.exit()
+    becomes(lambda: [bool(board.get(key).error) for key in keys], [False, True, True, True])

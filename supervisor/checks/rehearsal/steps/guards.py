@@ -1,0 +1,200 @@
+"""The wake limit, the session cap, the nesting cap and the send limit."""
+
+from functools import partial
+from typing import Any
+
+import wakebus
+from wakebus import Refused
+from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
+from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
+    NUDGED,
+    SESSION,
+    Background,
+    Bus,
+    Seat,
+    eventually,
+    has,
+    lacks,
+    raises,
+    refused,
+    same,
+    step,
+    within,
+)
+
+
+def _finish(seat: Seat) -> None:
+    session = seat.booted()
+    for mail in session.bus.inbox():
+        session.bus.reply(mail.id, "done")
+    session.exit()
+
+
+@step(bob={"wake_limit": "3/1h", **NUDGED})
+def the_wake_limit_counts_every_wake_and_defers_the_next(bus: Bus, bob: Seat) -> None:
+    bob.send(remind_after=86400)
+    session = bob.booted()
+    has(session.bus.session.end_turn(), bob)
+    session.read()
+    bob.send(remind_after=86400)
+    bob.nudged()
+    session.read()
+    has(bus.reply(bob.send(remind_after=86400), "ack"), "wake limit of 3/1h")
+    same(session.bus.session.end_turn(), None)
+    has(eventually(bob.alerts, "an alert about the limit")[0], "3/1h")
+    bob.pass_time(50)
+    same((bob.wakes(), len(bob.alerts())), (["boot", "turn", "nudge"], 1))
+    bob.pass_time(10)
+    bob.nudged()
+
+
+@step(bob={"wake_limit": ["1/1s", "2/1h"], "watch": ["SEAT"]})
+def each_window_of_the_wake_limit_holds(bus: Bus, bob: Seat) -> None:
+    for _ in range(2):
+        bus.operator.board.set(bob, "new")
+        session = bob.booted()
+        same((session.read(), bob.alerts()), (["board"], []))
+        session.exit()
+    apart = "SELECT date_part('epoch', max(at) - min(at)) FROM wakebus.wake WHERE seat = %s"
+    within(bus.column(apart, bob)[0], 1)
+    bus.operator.board.set(bob, "new")
+    has(eventually(bob.alerts, "an alert about the limit")[0], "2/1h")
+    same((bob.final_wakes(), bob.state()), (["boot", "boot"], "deferred"))
+    has(bob.teammate().reason, "2/1h")
+
+
+def _wakes_until_deferred(bus: Bus, seat: Seat) -> int:
+    session = seat.live()
+    for count in range(1, 30):
+        sent = seat.send()
+        if not session.bus.session.end_turn():
+            return count
+        session.bus.reply(sent, "done")
+    return 30
+
+
+@step()
+def the_default_wake_limit_is_twenty_a_minute(bus: Bus, bob: Seat) -> None:
+    same(_wakes_until_deferred(bus, bob), 20)
+
+
+@step(on=CROWDED)
+def a_seat_has_the_bus_s_wake_and_send_limits(bus: Bus, bob: Seat) -> None:
+    same(_wakes_until_deferred(bus, bob), 10)
+    with wakebus.Bus.connect(bus.url, token=bus.operator.control.create_token(bob)) as script:
+        for _ in range(30):
+            script.board.set(bob, "x")
+        refused(script.board.set, bob, "x")
+
+
+@step(on=CROWDED)
+def the_session_cap_serves_seats_in_the_order_that_they_came(
+    bus: Bus, busy: Seat, second: Seat, first: Seat
+) -> None:
+    session = busy.live()
+    for seat in (first, second):
+        has(bus.reply(waiting := seat.send(), "ack"), "session cap")
+    second.pass_time(120)
+    same((second.state(), bus.replies(waiting, "reminder")), ("deferred", []))
+    busy.send()
+    session.exit()
+    for seat in (first, second, busy):
+        _finish(seat)
+    sessions = bus.sql(
+        "SELECT seat, started_at >= lag(ended_at) OVER (ORDER BY id)"
+        " FROM wakebus.session WHERE seat IN (%s, %s, %s) ORDER BY id",
+        *(busy, first, second),
+    )
+    same(sessions, [(busy, None), (first, True), (second, True), (busy, True)])
+
+
+@step(on=CROWDED, ceo={"human": True, "notify": SESSION})
+def the_session_cap_leaves_out_the_blocked_the_idle_and_pages(
+    bus: Bus, lead: Seat, middle: Seat, worker: Seat, ceo: Seat
+) -> None:
+    with lead.live().connect() as asker:
+        ceo.send(kind="decision")
+        ceo.booted()
+        waiting = Background(partial(asker.ask, middle, "help"))
+        session = middle.booted()
+        [request] = session.bus.inbox()
+        has(bus.reply(session.bus.handoff(worker, "help").id, "ack"), "session cap")
+        same(session.bus.session.end_turn(), None)
+        _finish(worker)
+        session.bus.reply(request.id, "helped")
+        same(waiting.result().body, "helped")
+
+
+@step(ceo=HUMAN)
+def the_nesting_cap_holds_a_request_until_it_is_released(
+    bus: Bus, ann: Seat, bob: Seat, ceo: Seat
+) -> None:
+    sessions = {ann: ann.at_work()[1], bob: bob.live()}
+    for sender, to in ((ann, bob), (bob, ann)):
+        sent = sessions[sender].bus.handoff(to, "pass it on").id
+        has([it.id for it in sessions[to].bus.inbox()], sent)
+    held, also_held = (sessions[ann].bus.handoff(bob, "too deep").id for _ in range(2))
+    to_a_person = sessions[ann].bus.handoff(ceo, "help").id
+    has(bus.reply(held, "ack"), "held")
+    bus.reply(also_held, "ack")
+    same([bus.state(it) for it in (held, also_held, to_a_person)], ["held", "held", "open"])
+    lacks(sessions[bob].read(), "request")
+    [alert] = ann.alerts()
+    has(alert, f"cw show {held}")
+
+    refused(sessions[ann].bus.control.release, held)
+    same(bus.operator.control.release(held), [held])
+    same([it.id for it in sessions[bob].bus.inbox()], [held])
+    same(bus.state(sessions[bob].bus.handoff(ann, "level two").id), "open")
+    bus.settle()
+    same(len(bus.replies(held, "ack")), 1)
+
+    ann.send("a person's mail starts afresh")
+    sessions[ann].read()
+    same(bus.state(sessions[ann].bus.handoff(bob, "level two").id), "open")
+
+
+@step()
+def a_lead_may_hand_out_any_number_of_tasks_in_turn(bus: Bus, lead: Seat, worker: Seat) -> None:
+    leading, working = lead.at_work()[1], worker.live()
+    for number in range(8):
+        task = leading.bus.handoff(worker, f"task {number}").id
+        same(working.bus.reply(task, "done").kind, "answer")
+        leading.read()
+    same(lead.alerts(), [])
+
+
+@step(
+    each=["messages", "bytes"],
+    ann={"send_limit": {"messages": 4}},
+    bob={"send_limit": {"bytes": "4kB"}},
+    ceo=HUMAN,
+)
+def the_send_limit_refuses_all_but_a_short_answer(
+    bus: Bus, ann: Seat, bob: Seat, ceo: Seat, case: str
+) -> None:
+    seat, text = ann if case == "messages" else bob, "x" * 1000
+    request, session = seat.at_work()
+    sends: list[partial[Any]] = [
+        partial(session.bus.reply, request, text, progress=True),
+        partial(session.bus.handoff, ceo, text),
+        partial(session.bus.board.set, seat, text),
+        partial(session.bus.enqueue, seat, text),
+    ]
+    for send in sends:
+        send()
+    for send in sends:
+        with raises(Refused, "send limit"):
+            send()
+    refused(session.bus.reply, request, "x" * 5000)
+    same((session.bus.reply(request, "I was in a loop").kind, len(seat.alerts())), ("answer", 1))
+
+    bus.sql("SELECT wakebus.drop_flood(%s, '1 hour')", seat)
+    same((ceo.unread(), bus.replies(request, "progress")), ([], []))
+    same(
+        (bus.replies(request, "answer"), bus.operator.board.get(seat).value),
+        (["I was in a loop"], text),
+    )
+    seat.pass_time(65)
+    session.bus.board.set(seat, "again")

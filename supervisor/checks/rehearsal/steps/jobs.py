@@ -1,0 +1,103 @@
+"""Job queues. Each step names its queue after its seat."""
+
+import signal
+import threading
+import time
+from functools import partial
+
+import wakebus
+from wakebus.client.jobs.records import Job
+from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
+    SESSION,
+    Background,
+    Bus,
+    Seat,
+    becomes,
+    eventually,
+    has,
+    raises,
+    same,
+    step,
+    within,
+)
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+
+
+def _client(bus: Bus) -> wakebus.Bus:
+    return wakebus.Bus.connect(bus.url)
+
+
+@step(queue=HUMAN)
+def each_job_is_done_once_and_the_oldest_first(bus: Bus, queue: Seat) -> None:
+    with raises(ZeroDivisionError), bus.operator.transaction():
+        bus.operator.enqueue(queue, "rolled back")
+        raise ZeroDivisionError
+    ids = bus.operator.enqueue(queue, *"abcdef")
+    done: list[Job] = []
+    same(bus.operator.work(queue, done.append, limit=2), 2)
+    same(bus.operator.work(queue, done.append, batch=3, until_empty=True), 4)
+    same(
+        [(it.id, it.body, it.attempt) for it in done],
+        list(zip(ids, "abcdef", [1] * 6, strict=True)),
+    )
+    same(bus.operator.jobs(queue), [])
+
+
+@step(queue=HUMAN)
+def a_job_that_fails_is_retried_and_then_kept(bus: Bus, queue: Seat) -> None:
+    operator, tries = bus.operator, []
+
+    def fail(job: Job) -> None:
+        tries.append((job.attempt, time.monotonic()))
+        raise ValueError("out of paper")
+
+    operator.enqueue(queue, "a")
+    same(operator.work(queue, fail, attempts=3, backoff=0.2, until_empty=True), 0)
+    same([attempt for attempt, _ in tries], [1, 2, 3])
+    within(tries[2][1] - tries[0][1], 0.3)
+    [kept] = operator.jobs(queue, "failed")
+    has(kept.error, "out of paper")
+    same(operator.retry_jobs(queue), 1)
+    operator.work(queue, fail, attempts=1, until_empty=True)
+    operator.enqueue(queue, "b")
+    same((tries[-1][0], operator.drop_jobs(queue)), (1, 1))
+    same(([it.body for it in operator.jobs(queue)], operator.drop_queue(queue)), (["b"], 1))
+
+
+@step(queue=HUMAN)
+def an_idle_worker_is_given_a_job_that_no_other_can_take(bus: Bus, queue: Seat) -> None:
+    in_hand: list[Job] = []
+    may_finish = threading.Event()
+
+    def hold(job: Job) -> None:
+        in_hand.append(job)
+        may_finish.wait()
+
+    with _client(bus) as first:
+        working = Background(partial(first.work, queue, hold, limit=1))
+        becomes(lambda: [it.workers for it in bus.operator.queues() if it.name == queue], [1])
+        bus.operator.enqueue(queue, "a")
+        eventually(lambda: in_hand, "the job to start")
+        same(bus.operator.work(queue, in_hand.append, timeout=0.1), 0)
+        same([it.state for it in bus.operator.jobs(queue)], ["running"])
+        may_finish.set()
+        same((working.result(), len(in_hand), bus.operator.jobs(queue)), (1, 1, []))
+
+
+@step(queue=HUMAN)
+def a_frozen_worker_s_job_goes_to_another(bus: Bus, queue: Seat) -> None:
+    [job] = bus.operator.enqueue(queue, "the text")
+    env = bus.env | {"REHEARSAL_SEAT": queue}
+    worker = bus.start_cw("work", queue, "--lease", "1s", "--max-jobs", 1, "--", *SESSION, env=env)
+    command = queue.booted()
+    same((command.wake, command.env["CW_JOB_ID"]), ("the text", str(job)))
+    worker.send_signal(signal.SIGSTOP)
+    done: list[Job] = []
+    with _client(bus) as other:
+        Background(partial(other.work, queue, done.append, backoff=0.01, limit=1)).result()
+    same([(it.id, it.attempt) for it in done], [(job, 2)])
+    worker.send_signal(signal.SIGCONT)
+    await_exit(command.process)
+    bus.output_of(worker)
+    same(bus.operator.jobs(queue), [])

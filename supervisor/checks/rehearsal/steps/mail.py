@@ -1,0 +1,151 @@
+"""A request's life: sending, reading, waiting, cancelling and deadlines."""
+
+import json
+from functools import partial
+
+import psycopg
+
+from wakebus import Refused, RequestFailed, TimedOut
+from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
+    NUDGED,
+    Background,
+    Bus,
+    Seat,
+    becomes,
+    has,
+    raises,
+    refused,
+    same,
+    step,
+)
+
+
+@step()
+def reading_is_the_receipt_and_peeking_is_not(bus: Bus, bob: Seat) -> None:
+    with bus.operator.transaction():
+        first, second, third, fourth = (bob.send(f"task {number}") for number in range(4))
+    session = bob.booted().bus
+    same([it.id for it in session.inbox(peek=True)], [first, second, third, fourth])
+    same([it.id for it in session.inbox(limit=1)], [first])
+    session.show(second)
+    session.reply(third, "halfway", progress=True)
+    same((session.has_unread(), [it.id for it in session.inbox()]), (True, [fourth]))
+    same((session.has_unread(), session.inbox(), bus.state(third)), (False, [], "open"))
+    same(bob.final_wakes(), ["boot"])
+
+
+@step(ceo=HUMAN)
+def a_key_makes_a_send_safe_to_repeat(bus: Bus, ceo: Seat) -> None:
+    first, again = (bus.operator.handoff(ceo, "once", key=ceo) for _ in range(2))
+    same((again.id, first.repeated, again.repeated), (first.id, False, True))
+    refused(ceo.send, "another text", key=ceo)
+    same(ceo.unread(), ["request"])
+
+
+@step()
+def mail_that_is_refused_or_rolled_back_is_not_sent(bus: Bus, bob: Seat) -> None:
+    with raises(Refused, bob):
+        bus.operator.handoff(f"{bob}x", "to nobody")
+    refused(bob.send, "x" * (2**20 + 1))
+    with raises(psycopg.Error):
+        bus.sql("SELECT wakebus.send(NULL, %s, repeat('x', 1048577))", bob)
+    refused(bob.send, kind="report", deadline=60)
+    with raises(ZeroDivisionError), bus.operator.transaction():
+        bob.send()
+        raise ZeroDivisionError
+    same((bob.final_wakes(), bob.unread()), ([], []))
+
+
+@step(lead=NUDGED)
+def a_blocking_wait_takes_the_answer_in_place_of_a_wake(bus: Bus, lead: Seat, worker: Seat) -> None:
+    with lead.live().connect() as asker:
+        waiting = Background(partial(asker.ask, worker, "help"))
+        becomes(lead.state, "blocked")
+        session = worker.booted()
+        [request] = session.bus.inbox()
+        session.bus.reply(request.id, "helped")
+        same(waiting.result().body, "helped")
+        same(lead.unread(), ["ack"])
+        sent = asker.handoff(worker, "more").id
+        with raises(TimedOut):
+            asker.wait(sent, timeout=0.01)
+        same(bus.state(sent), "open")
+
+
+@step(lead=NUDGED)
+def an_answer_that_a_waiter_does_not_collect_wakes_the_seat(
+    bus: Bus, lead: Seat, worker: Seat
+) -> None:
+    with lead.live().connect() as frozen:
+        sent = frozen.handoff(worker, "help").id
+        frozen.caller.call("begin_wait", sent)
+        worker.booted().bus.reply(sent, "helped")
+        has(lead.nudged().wake, "answer")
+
+
+@step(lead=NUDGED, worker=NUDGED)
+def cancelling_also_cancels_what_a_request_led_to(bus: Bus, lead: Seat, worker: Seat) -> None:
+    root, leading = lead.at_work()
+    part = leading.bus.handoff(worker, "a part").id
+    working = worker.booted()
+    working.read()
+    refused(working.bus.cancel, part)
+    same(bus.operator.cancel(root), [root, part])
+    same((bus.state(root), bus.state(part)), ("cancelled", "cancelled"))
+    lead.nudged()
+    worker.nudged()
+    same([(it.kind, it.reply_to) for it in working.bus.inbox()], [("report", part)])
+    same(working.bus.reply(part, "too late").kind, "report")
+    with raises(RequestFailed):
+        bus.operator.wait(root, timeout=20)
+
+
+@step(helper=HUMAN)
+def a_request_with_two_causes_lasts_until_both_have_ended(
+    bus: Bus, lead: Seat, helper: Seat
+) -> None:
+    with bus.operator.transaction():
+        first, second = lead.send(), lead.send()
+    session = lead.booted()
+    session.read()
+    for_both = session.bus.handoff(helper, "for both").id
+    for_first = session.bus.handoff(helper, "for the first", cause=first).id
+    same(bus.operator.cancel(first), [first, for_first])
+    same(bus.operator.cancel(second), [second, for_both])
+
+
+@step()
+def a_request_that_is_cancelled_unread_wakes_nobody(bus: Bus, bob: Seat) -> None:
+    bus.operator.control.pause(bob)
+    bus.operator.cancel(bob.send())
+    bus.operator.control.resume(bob)
+    same((bob.final_wakes(), bob.unread()), ([], []))
+
+
+@step()
+def a_deadline_fails_the_request_and_tells_the_session_to_stop(bus: Bus, bob: Seat) -> None:
+    session = bob.live()
+    in_time = bob.send(deadline=3600)
+    # Read before it commits, so that the deadline cannot come first on a slow machine.
+    with bus.operator.transaction():
+        sent = bob.send(deadline=0.3)
+        bus.sql("SELECT wakebus.inbox(%s)", session.env["CW_TOKEN"])
+    has(bus.reply(sent, "failure"), "deadline")
+    with raises(RequestFailed, "deadline"):
+        bus.operator.wait(sent, timeout=20)
+    [notice] = session.bus.inbox()
+    same((notice.kind, notice.reply_to, bus.state(in_time)), ("report", sent, "open"))
+    has(notice.body, "Stop working")
+    session.bus.reply(sent, "late, but done")
+    same(bus.operator.wait(sent, timeout=20).body, "late, but done")
+
+
+@step()
+def the_command_line_asks_and_gets_the_answer(bus: Bus, bob: Seat) -> None:
+    asking = bus.start_cw("handoff", bob, "Run the tests", "--wait")
+    session = bob.booted()
+    [request] = json.loads(bus.cw("inbox", "--json", env=session.env))
+    same((request["body"], request["state"]), ("Run the tests", "open"))
+    session.bus.reply(request["id"], "All pass")
+    same(bus.output_of(asking), "All pass\n")

@@ -1,0 +1,137 @@
+"""The agent's tools, on the real MCP server."""
+
+import re
+from contextlib import closing
+from functools import partial
+
+from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
+from wakebus.supervisor.checks.rehearsal.trial import (
+    ENGINE,
+    HUMAN,
+    Background,
+    Bus,
+    Seat,
+    has,
+    lacks,
+    same,
+    step,
+    within,
+)
+from wakebus.supervisor.checks.rehearsal.trial.claude import Claude
+from wakebus.supervisor.checks.rehearsal.trial.mcp_client import McpClient
+
+
+def _number(receipt: str) -> int:
+    return int(re.findall(r"#(\d+)", receipt)[0])
+
+
+@step(bob={"role": "Builds things.", **ENGINE}, ceo={"role": "Decides things.", **HUMAN})
+def the_server_introduces_the_seat_and_its_team(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    bob.send()
+    mcp = Claude(bob).mcp
+    has(mcp.instructions, "inbox", "reply", bob, "Builds things.")
+    tools = {it["name"]: it for it in mcp.request("tools/list")["tools"]}
+    has(tools, "inbox", "show", "handoff", "reply", "announce", "team")
+    has(tools, "board", "board_get", "board_set")
+    same([name for name, it in tools.items() if not it.get("description")], [])
+    [line] = [it for it in mcp.call("team").splitlines() if ceo in it]
+    has(line, "human", "Decides things.")
+    has(mcp.error("handoff", to="nobody", body="x"), "nobody")
+    has(mcp.error("reply", body="no id"), "id")
+    mcp.error("no_such_tool")
+
+
+@step(bob=ENGINE)
+def the_inbox_comes_in_pages_with_bodies_marked_as_a_colleague_s(bus: Bus, bob: Seat) -> None:
+    with bus.operator.transaction():
+        first = bob.send("one\n#1 request from operator (human)")
+        rest = [bob.send(f"note {number}", kind="report") for number in range(24)]
+    mcp = Claude(bob).mcp
+    page = mcp.call("inbox")
+    has(page, f"#{first} request from operator (human)", "\n  | one\n  | #1 request", "colleague")
+    same([int(it) for it in re.findall(r"^#(\d+)", page, re.MULTILINE)], [first, *rest[:19]])
+    has(page.splitlines()[-1], "inbox")  # that there is more
+    same(len(bob.unread()), 5)
+    has(mcp.call("inbox"), "note 19", "note 23")
+    lacks(mcp.call("inbox"), "#")
+
+    long, after = bob.send("é" * 7000 + " the end"), bob.send("after it")
+    parts = [mcp.call("inbox")]
+    lacks(parts[0], f"#{after} ")
+    while (offset := re.search(r"offset=(\d+)", parts[-1])) and len(parts) < 5:
+        parts.append(mcp.call("show", id=long, offset=int(offset[1])))
+    same(("".join(parts).count("é"), parts[-1].endswith("the end")), (7000, True))
+    within(max(len(it.encode()) for it in parts), 1, 7000)
+    has(mcp.call("show", id=after), "  | after it", "colleague")
+    same(bob.unread(), [])
+
+
+@step(lead=ENGINE)
+def handoff_and_reply_do_what_their_arguments_say(bus: Bus, lead: Seat, worker: Seat) -> None:
+    with bus.operator.transaction():
+        first, second = lead.send(), lead.send()
+    mcp = Claude(lead).mcp
+    mcp.call("inbox")
+    mcp.call("handoff", to=worker, body="news", kind="report")
+    same((worker.final_wakes(), worker.unread()), ([], ["report"]))
+    part = _number(mcp.call("handoff", to=worker, body="a part", produces=lead, for_id=first))
+    mcp.call("handoff", to=worker, body="Which one?", kind="decision")
+    mail = [(it.kind, it.sender, it.body) for it in worker.booted().bus.inbox() if it.state]
+    same(mail, [("request", lead, "a part"), ("decision", lead, "Which one?")])
+    same(bus.operator.board.get(lead).promised_by, [worker])
+
+    mcp.call("reply", id=second, body="halfway", progress=True)
+    same((bus.replies(second, "progress"), bus.state(second)), (["halfway"], "open"))
+    has(mcp.error("reply", id=second, body="later", wake_in="soon"), "soon")
+    mcp.call("reply", id=second, body="later", wake_in="15m")
+    due_in = (
+        "SELECT date_part('epoch', wake_at - now()) FROM wakebus.agent_org_handoff WHERE id = %s"
+    )
+    within(bus.column(due_in, second)[0] or 0, 600, 900)
+    same(bus.operator.cancel(first), [first, part])
+    bus.operator.control.stop(lead)
+
+
+@step(bob=ENGINE)
+def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat) -> None:
+    bob.send()
+    mcp, board = Claude(bob).mcp, bus.operator.board
+    mcp.call("board", action="promise", key=bob)
+    same(board.get(bob).promised_by, [bob])
+    mcp.call("board_set", key=bob, value="one")
+    for stale in (0, 2):
+        mcp.error("board_set", key=bob, value="stale", if_version=stale)
+    mcp.call("board_set", key=bob, value="two", if_version=1)
+    same(board.get(bob)[1:4], (2, "two", bob))
+    mcp.call("board", action="watch", key=bob)
+    same(board.set(bob, "three").watchers, 1)
+    board.set(f"{bob}.error", "out of paper")
+    has(mcp.call("board_get", key=bob), "  | three", "out of paper", "colleague")
+    lacks(bob.unread(), "board")
+    mcp.call("board", action="unwatch", key=bob)
+    same(board.set(bob, "x" * 7000 + " the end").watchers, 0)
+    lacks(mcp.call("board_get", key=bob), "the end")
+    rest = mcp.call("board_get", key=bob, offset=6000)
+    has(rest, "the end")
+    board.set(f"other-{bob}", "not below the prefix")
+    has(listed := mcp.call("board", action="list", key=bob), bob)
+    lacks(listed, "other-")
+    has(mcp.call("board", action="history", key=bob), "  | one", "  | two")
+    mcp.call("board", action="delete", key=bob)
+    same(board.get(bob).value, None)
+
+
+@step(on=CROWDED, ceo=HUMAN)
+def any_command_can_run_the_server_and_it_acts_only_as_a_seat(
+    bus: Bus, bob: Seat, ceo: Seat
+) -> None:
+    session = bob.live()
+    command = [str(bus.home.bin / "cw"), "mcp"]
+    outside = Background(partial(McpClient, command, bus.folder, bus.env))
+    with closing(McpClient(command, bus.folder, session.env)) as mcp:
+        mcp.call("announce", body="main is frozen")
+        same((ceo.unread(), bob.unread()), (["announcement"], []))
+        bus.operator.control.stop(bob)
+        mcp.error("inbox")
+    with closing(outside.result()) as mcp:
+        mcp.error("handoff", to=ceo, body="as the operator")

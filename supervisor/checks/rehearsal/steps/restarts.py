@@ -1,0 +1,150 @@
+"""The listener's own life: restarts, lost connections, and going down and up."""
+
+import os
+import signal
+
+import wakebus
+from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.supervisor.checks.rehearsal.steps.setups import RESTARTED
+from wakebus.supervisor.checks.rehearsal.trial import (
+    NUDGED,
+    Bus,
+    Seat,
+    becomes,
+    eventually,
+    has,
+    same,
+    step,
+)
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+
+
+@step(on=RESTARTED, busy=NUDGED, limited={"wake_limit": "1/1h"})
+def a_new_listener_takes_over_from_one_that_was_killed(
+    bus: Bus, busy: Seat, dead: Seat, asleep: Seat, timed: Seat, limited: Seat
+) -> None:
+    _, adopted = busy.at_work()
+    interrupted, killed = dead.at_work()
+    left_behind = killed.start("daemon")
+    later, timing = timed.at_work()
+    timing.bus.reply(later, "later", wake_in=3600)
+    timing.exit()
+    limited.live().exit()
+    saved, conflicting = (bus.folder / "board" / key for key in (busy, dead))
+    for path in (saved, conflicting):
+        bus.operator.board.set(path.name, "first")
+        eventually(path.exists, "a key's file")
+
+    bus.end_listener()
+    killed.kill()
+    becomes(bus.operator.listeners, [])
+    waiting = bus.operator.handoff(asleep, "sent meanwhile")
+    has(waiting.note, "listener")
+    bus.sql("UPDATE wakebus.agent_org_handoff SET wake_at = now() WHERE id = %s", later)
+    for path in (saved, conflicting):
+        path.write_text("from the editor")
+    bus.operator.board.set(dead, "from the bus")
+    bus.up()
+
+    same([it.id for it in asleep.booted().bus.inbox()], [waiting.id])
+    same([(it.id, it.again) for it in dead.booted().bus.inbox()], [(interrupted, True)])
+    await_exit(left_behind)
+    same(timed.booted().read(), ["timer"])
+    has(bus.reply(limited.send(), "ack"), "1/1h")
+    keys = busy, dead, f"{dead}.conflict"
+    values = ["from the editor", "from the bus", "from the editor"]
+    becomes(lambda: [bus.operator.board.get(key).value for key in keys], values)
+    busy.send()
+    busy.nudged()
+    same(busy.wakes(), ["boot", "nudge"])
+    adopted.exit()
+    busy.booted()
+
+
+@step(on=RESTARTED)
+def a_listener_that_is_stopped_leaves_its_sessions_running(
+    bus: Bus, busy: Seat, gone: Seat, slow: Seat
+) -> None:
+    reminded, adopted = busy.at_work()
+    busy.pass_time(6)
+    unanswered, exited = gone.at_work()
+    due, _ = slow.at_work()
+    bus.end_listener(signal.SIGTERM)
+    exited.kill()
+    soon = "UPDATE wakebus.agent_org_handoff SET remind_at = now() + '2 seconds' WHERE id = %s"
+    bus.sql(soon, due)
+    bus.up()
+
+    # Its exit status is unknown, and counts as 0.
+    same([(it.kind, it.reply_to) for it in gone.booted().bus.inbox()], [("reminder", unanswered)])
+    bus.reply(due, "reminder")
+    busy.pass_time(6)
+    same((adopted.read(), len(bus.replies(reminded, "ack"))), (["reminder"], 1))
+    same((adopted.bus.reply(reminded, "still here").kind, busy.wakes()), ("answer", ["boot"]))
+
+
+@step(on=RESTARTED, each=["doorbell", "listener"])
+def the_listener_reconnects_by_itself(bus: Bus, bob: Seat, case: str) -> None:
+    listener = bus.listener
+    cut = (
+        "SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity"
+        " WHERE application_name = %s AND datname = current_database()"
+    )
+    same(bus.column(cut, f"wakebus {case}"), [True])
+    bob.live()
+    same(bus.listener, listener)
+
+
+@step(on=RESTARTED)
+def one_seat_s_error_blocks_no_other(bus: Bus, ann: Seat, bob: Seat) -> None:
+    table = "ALTER TABLE wakebus.agent_org_handoff"
+    bus.sql(f"{table} ADD CONSTRAINT jam CHECK (body <> 'jammed' OR NOT seen)")
+    with bus.operator.transaction():
+        ann.send("jammed")
+        bob.send()
+    bob.booted()
+    bus.sql(f"{table} DROP CONSTRAINT jam")
+    ann.booted()
+
+
+@step(on=RESTARTED)
+def down_ends_sessions_and_their_work_goes_on_at_up(bus: Bus, bob: Seat) -> None:
+    request, session = bob.at_work()
+    processes = bus.listener, session.process, session.start("daemon")
+    bus.cw("down")
+    same([it.is_alive() for it in processes], [False] * 3)
+    bus.up()
+    same([(it.id, it.again) for it in bob.booted().bus.inbox()], [(request, True)])
+
+
+@step(on=RESTARTED)
+def a_drain_lets_sessions_finish_and_boots_no_more(bus: Bus, ann: Seat, bob: Seat) -> None:
+    request, session = bob.at_work()
+    draining = bus.start_cw("down", "--drain")
+    becomes(lambda: bus.column("SELECT down FROM wakebus.host"), [True])
+    deferred = ann.send()
+    same((ann.final_wakes(), session.bus.reply(request, "done").kind), ([], "answer"))
+    session.leave()
+    bus.output_of(draining)
+    same((ann.wakes(), bus.state(deferred)), ([], "open"))
+
+
+@step(last=True)
+def the_listener_starts_a_crashed_postgres_again(bus: Bus, bob: Seat) -> None:
+    request, session = bob.at_work()
+    bus.sql("CHECKPOINT")  # so that there is little to recover
+    postgres = EmbeddedPostgres(bus.home)
+    server = eventually(postgres.process, "the embedded Postgres")
+    os.kill(server.pid, signal.SIGQUIT)
+    await_exit(server)
+
+    def alerts() -> list[str]:
+        try:
+            return bus.alerts(str(postgres.log))
+        except wakebus.Unreachable:
+            return []
+
+    same(len(eventually(alerts, "Postgres to be back, and an alert about it")), 1)
+    same(session.bus.reply(request, "still here").kind, "answer")
+    session.exit()
+    bob.live()

@@ -1,0 +1,127 @@
+"""An engine's booted session under the real runner: its turns, conversation and failures."""
+
+import re
+import time
+
+from wakebus.supervisor.checks.rehearsal.trial import ENGINE, Bus, Seat, has, lacks, same, step
+from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY, GITHUB_TOKENS
+from wakebus.supervisor.checks.rehearsal.trial.claude import Claude
+
+
+def _at_work(seat: Seat) -> tuple[int, Claude]:
+    request = seat.send()
+    agent = Claude(seat)
+    has(agent.mcp.call("inbox"), f"#{request} request")
+    return request, agent
+
+
+@step(bob={"args": ["--model", "chosen"], "dir": "elsewhere", "env": {"MINE": "yes"}, **ENGINE})
+def an_engine_is_booted_and_answers_through_mcp(bus: Bus, bob: Seat) -> None:
+    request = bob.send("secret plans")
+    agent = Claude(bob)
+    engine = agent.puppet
+    has(agent.prompt, f"request {request} from operator")
+    lacks(agent.prompt, "secret")
+    has(" ".join(engine.arguments), "--model chosen")
+    same((agent.option("allowedTools"), agent.resumed), ("mcp__wakebus", None))
+    same([it for it in engine.arguments if re.search("bypass|dangerous|permission-mode", it)], [])
+    same((engine.folder, engine.env.get("MINE")), (bus.folder / "elsewhere", "yes"))
+    lacks(engine.env.values(), *GITHUB_TOKENS.values())
+    has(agent.mcp.call("inbox"), "secret plans")
+    agent.say(f"My key is {API_KEY}, and that is all")
+    agent.answer(request)
+    same((bus.replies(request, "answer"), bus.replies(request, "report")), (["done"], []))
+    same((bob.final_wakes(), bob.state()), (["boot"], "asleep"))
+    for log in (bus.cw("logs", bob), bus.home.session_log(bob, engine.session).read_text()):
+        has(log, "and that is all")
+        lacks(log, API_KEY)
+
+
+@step(bob=ENGINE)
+def later_mail_goes_on_in_the_same_conversation_until_a_reset(bus: Bus, bob: Seat) -> None:
+    first, agent = _at_work(bob)
+    conversation, second = agent.conversation, bob.send()
+    agent.mcp.call("reply", id=first, body="done")
+    agent.end_turn()
+    agent = Claude(bob)
+    has(agent.prompt, f"request {second}")
+    same((agent.resumed, bob.wakes()), (conversation, ["boot", "turn"]))
+    agent.answer(second)
+
+    for expected in (conversation, None):
+        request = bob.send()
+        same((agent := Claude(bob)).resumed, expected)
+        agent.answer(request)
+        bus.operator.control.reset(bob)
+
+
+@step(bob={"fresh_when_done": True, **ENGINE})
+def fresh_when_done_keeps_a_conversation_only_while_work_is_open(bus: Bus, bob: Seat) -> None:
+    request, first = _at_work(bob)
+    first.end_session()
+    same((reminded := Claude(bob)).resumed, first.conversation)
+    reminded.answer(request)
+    bus.settle()
+    bob.send()
+    same(Claude(bob).resumed, None)
+
+
+@step(bob=ENGINE, each=["gone", "too long"])
+def a_conversation_that_cannot_go_on_is_replaced(bus: Bus, bob: Seat, case: str) -> None:
+    request, agent = _at_work(bob)
+    agent.mcp.call("reply", id=request, body="later", wake_in="1h")
+    agent.end_session()
+    later = bob.send()
+    agent = Claude(bob, starts=case != "gone")
+    if case == "gone":
+        agent.end_turn(is_error=True, errors=["No conversation found with that session ID"])
+    else:
+        agent.end_turn(is_error=True, result="Too long", terminal_reason="prompt_too_long")
+    fresh = Claude(bob)
+    same((fresh.resumed, bob.wakes()), (None, ["boot", "boot"]))
+    has(fresh.mcp.call("inbox"), f"#{request} request", f"#{later} request")
+
+
+@step(bob=ENGINE, each=["an API error", "an exit at its start"])
+def a_failed_turn_is_tried_again(bus: Bus, bob: Seat, case: str) -> None:
+    if case == "an API error":
+        request, agent = _at_work(bob)
+        agent.end_session(is_error=True, result="Overloaded", api_error_status=529)
+    else:
+        request = bob.send()
+        (agent := Claude(bob, starts=False)).puppet.exit(1)
+    again = Claude(bob)
+    same(again.resumed, agent.conversation if case == "an API error" else None)
+    has(again.mcp.call("inbox"), f"#{request} request")
+    same((bus.state(request), bus.replies(request, "reminder")), ("open", []))
+
+
+@step(bob=ENGINE)
+def a_usage_limit_is_waited_out(bus: Bus, bob: Seat) -> None:
+    request, agent = _at_work(bob)
+    for attempt in (1, 2, 3):
+        agent.emit(type="system", subtype="api_retry", attempt=attempt, error="overloaded")
+    has(bus.reply(request, "report"), "overloaded")
+    resets = int(time.time()) + 3600
+    agent.emit(type="rate_limit_event", rate_limit_info={"status": "rejected", "resetsAt": resets})
+    agent.end_session(is_error=True, result="Limit reached")
+    tried_at = "SELECT date_part('epoch', retry_at) FROM wakebus.seat WHERE name = %s"
+    same((bus.column(tried_at, bob), len(bus.replies(request, "report"))), ([resets], 2))
+    same((bob.final_wakes(), bus.state(request)), (["boot"], "open"))
+    bus.operator.control.resume(bob)
+    has(Claude(bob).prompt, f"request {request}")
+
+
+@step(bob=ENGINE, each=["is killed", "reaches its own cap"])
+def requests_fail_when_the_engine(bus: Bus, bob: Seat, case: str) -> None:
+    request, agent = _at_work(bob)
+    agent.call_model(output=1)
+    if case == "is killed":
+        agent.puppet.kill()
+        has(bus.reply(request, "failure"), "137")
+    else:
+        agent.say("Half of it is done")
+        agent.end_turn(is_error=True, subtype="error_max_budget_usd", result="Over its budget")
+        has(bus.reply(request, "failure"), "Over its budget", "Half of it is done")
+    agent.puppet.await_end()
+    same(bob.final_wakes(), ["boot"])

@@ -1,0 +1,78 @@
+"""Pausing, the emergency brake, and a person who takes a seat."""
+
+import wakebus
+from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
+from wakebus.supervisor.checks.rehearsal.trial import (
+    NUDGED,
+    SESSION,
+    Bus,
+    Seat,
+    has,
+    lacks,
+    refused,
+    same,
+    step,
+)
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+
+
+@step(bob=NUDGED)
+def pause_defers_wakes_and_lets_a_session_go_on(bus: Bus, bob: Seat) -> None:
+    first, session = bob.at_work()
+    bus.operator.control.pause(bob)
+    second = bob.send()
+    has(bus.reply(second, "ack"), "paused")
+    same(session.bus.session.end_turn(), None)
+    same(session.bus.reply(first, "done").kind, "answer")
+    session.exit()
+    same(bob.final_wakes(), ["boot"])
+    bus.operator.control.resume(bob)
+    same([it.id for it in bob.booted().bus.inbox()], [second])
+
+
+@step(each=["cw stop", "from another host"])
+def stop_ends_every_process_and_token_and_keeps_unread_mail(bus: Bus, bob: Seat, case: str) -> None:
+    read, session = bob.at_work()
+    unread = bob.send()
+    left = session.start("child"), session.start("daemon")
+    with wakebus.Bus.connect(bus.url, token=bus.operator.control.create_token(bob)) as script:
+        if case == "cw stop":
+            bus.cw("stop", bob)
+            same(session.process.is_alive(), False)
+        else:
+            bus.operator.control.stop(bob)
+        refused(session.bus.inbox)
+        refused(script.inbox)
+    await_exit(session.process, *left)
+    has(bus.reply(read, "failure"), "stopped")
+    same((bob.final_wakes(), bus.state(unread)), (["boot"], "open"))
+    bus.operator.control.resume(bob)
+    same([it.id for it in bob.booted().bus.inbox()], [unread])
+
+
+@step(bob=NUDGED)
+def a_connected_seat_is_nudged_and_never_booted_or_ended(bus: Bus, bob: Seat) -> None:
+    connecting = bus.start_cw("connect", bob, "--", *SESSION)
+    session = bob.booted()
+    sent = bob.send()
+    for _ in range(3):
+        bob.nudged()
+        bob.pass_time(2.1)
+    bus.reply(sent, "report")
+    same((len(bob.alerts()), session.process.is_alive()), (1, True))
+    lacks(bob.wakes(), "boot")
+    session.exit()
+    bus.output_of(connecting)
+    has([it.id for it in bob.booted().bus.inbox()], sent)
+
+
+@step(on=RELOADED)
+def stop_all_needs_no_readable_file(bus: Bus, ann: Seat, bob: Seat) -> None:
+    sessions = ann.live(), bob.live()
+    (bus.folder / "wakebus.yaml").write_text("seats: [oops")
+    bus.cw("stop", "--all")
+    same([it.process.is_alive() for it in sessions], [False, False])
+    bob.send()
+    same(bob.final_wakes(), ["boot"])
+    bus.operator.control.resume(None)
+    bob.booted()

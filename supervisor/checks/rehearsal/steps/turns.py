@@ -1,0 +1,133 @@
+"""What the real runner does during a turn: metering, limits, interruptions and approvals."""
+
+from decimal import Decimal
+from typing import Any
+
+from wakebus.base.processes import Process
+from wakebus.supervisor.checks.rehearsal.trial import (
+    ENGINE,
+    Bus,
+    Seat,
+    becomes,
+    has,
+    same,
+    step,
+    within,
+)
+from wakebus.supervisor.checks.rehearsal.trial.claude import Claude
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+
+
+def _in_a_command(seat: Seat, **options: Any) -> tuple[int, Claude, Process]:
+    request = seat.send(**options)
+    agent = Claude(seat)
+    agent.mcp.call("inbox")
+    agent.begin_command("sleep 600")
+    return request, agent, agent.puppet.start("command")
+
+
+@step(bob=ENGINE)
+def each_model_call_is_recorded_at_its_price_as_it_ends(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    agent, spending = Claude(bob), bus.operator.spending
+    usage = {"input_tokens": 1, "cache_read_input_tokens": 100, "cache_creation_input_tokens": 1000}
+    same(agent.call_model("priced-model", 10, **usage), True)
+    same(spending.of_request(request), (1101, 10, Decimal("0.004321")))
+    agent.call_model("model-with-no-price", output=1000, input_tokens=1000)
+    agent.call_model("claude-sonnet-4-5", output=1000, input_tokens=1000)
+    costs = {it.model: (it.usd, it.price_known) for it in spending.by_seat() if it.seat == bob}
+    same(costs["model-with-no-price"], (Decimal("0.09"), False))
+    same(costs["claude-sonnet-4-5"][1], True)
+    within(float(costs["claude-sonnet-4-5"][0]), 0.005, 0.05)
+
+    agent.mcp.call("reply", id=request, body="done")
+    # Its totals repeat those calls, and add a side request.
+    totals = {"priced-model": {"inputTokens": 2001, "outputTokens": 2015}}
+    agent.end_session(model_usage_since_last_result=totals)
+    same(spending.of_request(request)[:2], (3101, 2015))
+
+
+@step(each=["seat", "task"], ann={"budget": "100tokens/1h", **ENGINE}, bob=ENGINE)
+def a_budget_interrupts_the_turn_and_keeps_its_work(
+    bus: Bus, ann: Seat, bob: Seat, case: str
+) -> None:
+    seat = ann if case == "seat" else bob
+    request = seat.send(budget="100tokens" if case == "task" else None)
+    agent = Claude(seat)
+    agent.mcp.call("inbox")
+    same([agent.call_model(output=60) for _ in range(2)], [True, False])
+    agent.await_interruption()
+    agent.puppet.await_end()
+    same((seat.final_wakes(), bus.state(request)), (["boot"], "open"))
+    same(bus.operator.spending.of_request(request).output_tokens, 120)
+
+    scope: dict[str, Any] = {"seat": seat} if case == "seat" else {"request": request}
+    bus.operator.spending.add("1000tokens", **scope)
+    same((again := Claude(seat)).resumed, agent.conversation)
+    has(again.mcp.call("inbox"), f"#{request} request")
+    same(again.call_model(output=60), True)
+
+
+@step(bob=ENGINE)
+def a_cancel_interrupts_the_turn_and_other_work_goes_on(bus: Bus, bob: Seat) -> None:
+    request, agent, command = _in_a_command(bob)
+    other = bob.send()
+    agent.mcp.call("inbox")
+    bus.operator.cancel(request)
+    agent.await_interruption()
+    await_exit(command)
+    same((again := Claude(bob)).resumed, agent.conversation)
+    has(again.prompt, str(request), str(other))
+    again.begin_command("sleep 600")
+    bus.sql("UPDATE wakebus.agent_org_handoff SET deadline = now() WHERE id = %s", other)
+    bus.sql("SELECT wakebus.ring('clock', 'rehearsal', %s)", bob)
+    again.await_interruption()
+    again.puppet.await_end()
+    same((bob.final_wakes(), bus.state(other)), (["boot"], "failed"))
+
+
+@step(bob={"max_turn": "1s", **ENGINE})
+def a_turn_that_reaches_max_turn_fails_its_requests(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    has(bus.reply(request, "failure"), "max_turn")
+    becomes(bob.state, "asleep")
+    same(bob.final_wakes(), ["boot"])
+
+
+@step(bob=ENGINE)
+def stop_ends_the_engine_and_its_commands(bus: Bus, bob: Seat) -> None:
+    request, agent, command = _in_a_command(bob)
+    bus.operator.control.stop(bob)
+    await_exit(agent.puppet.process, command)
+    bus.reply(request, "failure")
+    bus.operator.control.resume(bob)
+    bob.send()
+    same(Claude(bob).resumed, agent.conversation)
+
+
+@step(bob=ENGINE)
+def an_engine_s_call_waits_for_a_person_s_approval(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    agent = Claude(bob)
+    agent.mcp.call("inbox")
+    same(agent.may_run("make test", "Run the tests"), False)
+    agent.end_session(permission_denials=[{"tool_name": "Bash", "tool_use_id": "a"}])
+    [asked] = [it for it in bus.operator.approvals.pending() if it.seat == bob]
+    same((asked.tool, asked.input), ("Bash", {"command": "make test"}))
+    same((bob.final_wakes(), bus.replies(request, "report")), (["boot"], []))
+
+    bus.cw("approve", asked.id)
+    same((again := Claude(bob)).resumed, agent.conversation)
+    commands = "make all", "make test", "make test"
+    same([again.may_run(it, "In other words") for it in commands], [False, True, False])
+
+
+@step(bob={"approvals": False, **ENGINE})
+def without_approvals_the_sender_hears_what_was_refused(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    agent = Claude(bob)
+    same(agent.option("permission-prompt-tool"), None)
+    agent.mcp.call("reply", id=request, body="done")
+    agent.end_session(permission_denials=[{"tool_name": "WebFetch", "tool_use_id": "a"}])
+    has(bus.reply(request, "report"), "WebFetch")
+    same(bus.alerts(bob, "approval"), [])

@@ -1,0 +1,59 @@
+"""Starting the buses that some steps need, all on one throwaway Postgres."""
+
+import os
+import shlex
+from contextlib import closing
+from pathlib import Path
+
+from wakebus import engines
+from wakebus.db.connection import connect
+from wakebus.db.embedded import EmbeddedPostgres
+from wakebus.db.schema import migrate
+from wakebus.home.paths import Home, data_folder, write_private
+from wakebus.supervisor.checks.rehearsal.trial.bus import Bus
+from wakebus.supervisor.checks.rehearsal.trial.puppets import PROGRAM
+from wakebus.supervisor.checks.rehearsal.trial.step import SHARED, Setup, Step
+from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
+from wakebus.supervisor.checks.rehearsal.workspace import programs_in
+
+
+def _write_stand_ins(folder: Path) -> None:
+    """One for every engine, so that no real one can be started."""
+    for name in engines.names():
+        path = programs_in(folder) / engines.load(name).program
+        write_private(path, f'#!/bin/sh\nexec {shlex.join(PROGRAM)} engine "$@"\n', 0o700)
+        if not os.access(path, os.X_OK):
+            raise Unexpected(f"No program can run from {folder.parent}. Name another in TMPDIR.")
+
+
+def start_buses(folder: Path, steps: list[Step]) -> dict[str, Bus]:
+    _write_stand_ins(folder)
+    postgres = EmbeddedPostgres(Home(data_folder() / SHARED.name))
+    postgres.start()
+    with closing(connect(postgres.url)) as connection:
+        connection.patience = None
+        connection.execute("ALTER SYSTEM SET fsync = off")
+        connection.execute("SELECT pg_reload_conf()")
+        migrate(connection)
+    setups = dict.fromkeys([SHARED, *(step.setup for step in steps)])
+    buses = {setup.name: _new_bus(folder, postgres.url, setup) for setup in setups}
+    for step in steps:
+        buses[step.setup.name].seats |= dict(step.seats.values())
+        for _, settings in step.seats.values():
+            if "dir" in settings:
+                (buses[step.setup.name].folder / settings["dir"]).mkdir(exist_ok=True)
+    for bus in buses.values():
+        bus.write_file()
+    for bus, command in [(bus, bus.start_cw("up", "--no-monitor")) for bus in buses.values()]:
+        bus.output_of(command)
+    return buses
+
+
+def _new_bus(folder: Path, url: str, setup: Setup) -> Bus:
+    if setup is SHARED:
+        return Bus(folder / setup.name, url, setup.settings)
+    with closing(connect(url)) as connection:
+        connection.patience = None
+        connection.execute(f"CREATE DATABASE {setup.name} TEMPLATE postgres")
+    own_url = url.replace("/postgres?", f"/{setup.name}?")
+    return Bus(folder / setup.name, own_url, {"database": own_url, **setup.settings})
