@@ -96,7 +96,7 @@ def _differing(old: Config | Seat, new: Config | Seat) -> list[str]:
 
 
 def declare(
-    database: Connections, host: str, old: Config | None, new: Config, folder: Path = Path("/")
+    database: Connections, host: str, old: Config | None, new: Config, folder: Path
 ) -> list[str]:
     """`folder` holds the file. The changes name settings and never values, which may be secret."""
     checkouts = _shared_checkouts(new, folder)

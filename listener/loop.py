@@ -25,6 +25,7 @@ from wakebus.listener.dispatch import Dispatcher
 from wakebus.listener.events import Events
 from wakebus.listener.postgres_restarts import PostgresRestarts
 from wakebus.listener.sessions import Sessions
+from wakebus.sessions.checkout_renaming import follow_renames
 from wakebus.sessions.launch import Launcher
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,10 @@ class Listener:
             [(self.run,)] = database.call("start_listener", *me, list(config.seats))
             # A restored database would otherwise reuse the numbers of logs that are here.
             database.call("number_sessions_after", newest_logged_session(location.home.logs))
-            self.changes = declare(database, location.host, None, config)
+            self.changes = declare(
+                database, location.host, None, config, location.config_path.parent
+            )
+        follow_renames(location.home, config)
         loaded.record_as_applied()
         self.dispatcher = Dispatcher(self.events, self.sessions, location.host, self.run)
         self.dispatcher.seats = config.seats
@@ -233,7 +237,8 @@ class Listener:
         if not (database := self.database):
             raise Unreachable(self._last_outage)
         launcher, folder = self._launcher(database, config), mirror_folder(config, location)
-        changes = declare(database, location.host, self.config, config)
+        changes = declare(database, location.host, self.config, config, location.config_path.parent)
+        follow_renames(location.home, config)
         database.call("set_host_down", location.host, location.home.identity(), False)
         self.config, self.dispatcher.seats, self.sessions.launcher = config, config.seats, launcher
         loaded.record_as_applied()

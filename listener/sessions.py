@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from wakebus.base.processes import Process, end_family, exit_fd, kill_group
+from wakebus.base.python_command import python_module
 from wakebus.config.settings import Seat
 from wakebus.engines import runner_command
 from wakebus.home.logs import prune_session_logs, start_relay
@@ -20,6 +21,7 @@ from wakebus.listener.events import Events
 from wakebus.listener.outbox import Outbox
 from wakebus.listener.session_endings import SHUTDOWN_STATUSES, record_clean_stop, take_clean_stop
 from wakebus.listener.warm import ForkedRunner, Warm
+from wakebus.sessions import worktree_start
 from wakebus.sessions.launch import Launcher, session_mark
 from wakebus.sessions.leftovers import end_leftovers, find_leftovers, remove_unused_terminal_folders
 
@@ -101,6 +103,8 @@ class Sessions:
                 private_folder(launcher.home.seat_folder(name))
             environment = launcher.environment(name, seat, session, token, conversation)
             argv = runner_command() if seat.engine else list(seat.command or seat.notify)
+            if seat.worktree and seat.command:
+                argv = python_module(worktree_start.__name__, *argv)
             folder = launcher.folder(seat)
             log_path = launcher.home.session_log(log_folder, session)
             if seat.engine:

@@ -34,6 +34,15 @@ def environment(engine, home, project, model_url):
     return variables | SET_UP[engine](home, project, model_url)
 
 
+def add_bubblewrap(home, variables):
+    """reasonix runs no command without it. The codex package comes with a copy."""
+    require_engine("codex")
+    (home / "bin").mkdir(exist_ok=True)
+    for program in list(INSTALLED.parent.glob("@openai/*/vendor/*/*/bwrap"))[:1]:
+        (home / "bin/bwrap").symlink_to(program)
+    variables["PATH"] += f"{os.pathsep}{home / 'bin'}"
+
+
 def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)

@@ -38,7 +38,7 @@ class Stage:
             seats = {name: dict(ENGINE) for name in seats.split()}
         path = self.team.folder / f"{self.host}.yaml"
         path.write_text(yaml.safe_dump({"name": "test", "seats": seats, **settings}))
-        declare(self, self.host, None, read_config(path))
+        declare(self, self.host, None, read_config(path), path.parent)
         self.seats = " ".join([*seats, "operator"])
         return self
 

@@ -14,6 +14,7 @@ from wakebus import engines
 from wakebus.base.errors import Refused
 from wakebus.config import FILE_NAME
 from wakebus.home.paths import data_folder, short_hash
+from wakebus.sessions.worktrees import Wanted, choose_base, source_of
 
 
 def _free_name(folder: Path) -> str:
@@ -22,9 +23,20 @@ def _free_name(folder: Path) -> str:
     return f"{name}-{short_hash(folder)[:4]}" if (data_folder() / name).exists() else name
 
 
-def _engine_seats() -> str:
+def _can_have_worktrees(folder: Path) -> bool:
+    try:
+        choose_base(Wanted("SEAT", folder, None), source_of(folder))
+    except Refused:
+        return False
+    return True
+
+
+def _engine_seats(folder: Path) -> str:
     """A seat for each engine, commented out where its program is missing."""
     seats = []
+    worktree = "worktree: true\n"
+    if not _can_have_worktrees(folder):
+        worktree = "# worktree: true  # once its dir is a git repository with a commit\n"
     for name in engines.names():
         engine = engines.load(name)
         seat = yaml.safe_dump(
@@ -33,7 +45,7 @@ def _engine_seats() -> str:
         if not engine.editing:
             seat = f"engine: {name}  # it approves all of its own tool calls\n"
         margin = "  " if shutil.which(engine.program) else "  # "
-        seats.append(indent(f"{name}:\n{indent(seat, '  ')}", margin))
+        seats.append(indent(f"{name}:\n{indent(seat + worktree, '  ')}", margin))
     return "\n".join(seats)
 
 
@@ -51,7 +63,8 @@ def init() -> None:
     if path.exists():
         raise Refused(f"{path} already exists. Edit it, then run: cw up")
     template = (files("wakebus.config") / "templates" / FILE_NAME).read_text("utf-8")
-    text = Template(template).substitute(name=_free_name(path.parent), engines=_engine_seats())
+    seats = _engine_seats(path.parent)
+    text = Template(template).substitute(name=_free_name(path.parent), engines=seats)
     path.write_text(text.rstrip() + "\n", "utf-8")
     click.echo(f'Wrote {path}. Next:\n  cw up\n  cw handoff echo "Are you there?" --wait')
 

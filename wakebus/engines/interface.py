@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import Popen
 from typing import ClassVar
@@ -26,7 +26,8 @@ class Launch:
     nudge_socket: str
     max_turn: float  # seconds
     approvals: bool
-    writable: list[str]  # folders outside its own that its sandbox must let it write
+    # In a worktree, the folders that a commit writes to. An engine that is given any may commit.
+    writable: list[str] = field(default_factory=list)
 
     @classmethod
     def from_environment(cls) -> "Launch":
@@ -39,7 +40,6 @@ class Launch:
             given["nudge_socket"],
             given["max_turn"],
             given["approvals"],
-            given.get("writable", []),
         )
 
 
@@ -109,6 +109,8 @@ class Engine(ABC):
     tested_version: ClassVar[str]
     # Seat settings that let a booted agent edit its own folder.
     editing: ClassVar[Json] = {}
+    # Files in its folder that `boot` writes to. A worktree keeps them out of git.
+    wiring_files: ClassVar[tuple[str, ...]] = ()
     # What it prints when the conversation to resume no longer exists.
     gone: ClassVar[str | None] = None
     # Variables that it bills in preference to a subscription.

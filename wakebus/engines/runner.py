@@ -2,11 +2,14 @@
 
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 
 from wakebus.base.errors import WakebusError
 from wakebus.engines import headless, interactive, load
 from wakebus.engines.interface import Launch
 from wakebus.engines.prices import load_price_list
+from wakebus.mcp.seat import connection
+from wakebus.sessions.worktree_start import enter_worktree
 
 
 def preload(engine_names: Iterable[str]) -> None:
@@ -26,7 +29,9 @@ def main() -> int:
 
 
 def _run(launch: Launch) -> int:
-    engine = load(launch.engine)(launch)
+    kind = load(launch.engine)
+    writable = enter_worktree(connection.share, kind.wiring_files)
+    engine = kind(replace(launch, writable=writable))
     if "--interactive" in sys.argv:
         return interactive.run(engine)
     return headless.run(engine, sys.stdin.read())

@@ -9,12 +9,14 @@ from wakebus.base.errors import BadUsage
 from wakebus.config.settings import Config
 from wakebus.home.location import Location
 from wakebus.host.environment import bus_environment
+from wakebus.sessions.checkout_checks import check_worktrees
 
 
 def check_folders(config: Config, path: Path) -> None:
     for name, seat in config.seats.items():
         if not (folder := seat.dir or path.parent).is_dir():
             raise BadUsage(f"{path}: seats.{name}.dir: {folder} is no folder. Make it, or fix dir.")
+    check_worktrees(config, path)
 
 
 def missing_programs(config: Config, location: Location) -> Iterator[str]:

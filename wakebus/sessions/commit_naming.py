@@ -112,4 +112,5 @@ def ignore_in_session(seat_folder: Path, worktree: Worktree, files: Sequence[str
             listed, "\n".join([read_or_empty(theirs), *(f"/{it}" for it in files), ""])
         )
         write_private(seat_folder / _IGNORING, f"[core]\nexcludesFile = {_quoted(listed)}\n")
-        git.attempt("update-index", "--assume-unchanged", "--", *files)  # if the project tracks it
+        if tracked := git.run("ls-files", "-z", "--", *files):
+            git.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=tracked)

@@ -12,7 +12,9 @@ from wakebus.base.python_command import python_module
 from wakebus.config.settings import Config, Seat
 from wakebus.home.location import Location
 from wakebus.home.paths import Home, private_folder, write_private
+from wakebus.sessions.commit_naming import CommitNaming
 from wakebus.sessions.environment import child_environment, inheritable
+from wakebus.sessions.worktrees import ask_for_worktree
 
 _OUTER_TERMINAL = {"TMUX", "TMUX_PANE", "STY", "WINDOW"}
 
@@ -48,6 +50,7 @@ class Launcher:
 
         self._inherited = inheritable(location, os.environ)
         self._session_url = session_url
+        self._commit_naming = CommitNaming(self.home)
 
     def folder(self, seat: Seat) -> Path:
         return seat.dir or self.location.config_path.parent
@@ -74,6 +77,10 @@ class Launcher:
         environment = child_environment(self.location, seat, inherited)
         environment |= {"CW_SEAT": name, "CW_TOKEN": token, "CW_DATABASE_URL": self._session_url}
         environment[SESSION_MARK] = session_mark(self.home, session)
+        max_turn = seat.max_turn or self.config.max_turn
+        if name in self.config.seats and not seat.human:  # and so no canary
+            environment |= self._commit_naming.variables(name, self.folder(seat), environment)
+            environment |= ask_for_worktree(self.home, seat, self.folder(seat), max_turn)
         if seat.engine:
             environment["CW_LAUNCH"] = json.dumps(
                 {
@@ -82,7 +89,7 @@ class Launcher:
                     "conversation": conversation,
                     "folder": str(self.home.seat_folder(name)),
                     "nudge_socket": str(self.home.nudge_socket(session)),
-                    "max_turn": (seat.max_turn or self.config.max_turn).total_seconds(),
+                    "max_turn": max_turn.total_seconds(),
                     "prices": {model: asdict(it) for model, it in self.config.prices.items()},
                     "approvals": seat.approvals,
                 },

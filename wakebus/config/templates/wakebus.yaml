@@ -20,6 +20,6 @@ seats:
   # Coding agents. Name a seat as you like, and give it a folder and a role:
   #   dir: ../app
   #   role: Builds features and runs the tests.
-  # Nobody is there to approve a booted agent's tools, so the args or env below let each one edit
-  # its own folder. Allow more there if its work needs more.
+  # The args or env below let each one edit its own folder. With `worktree: true`, that is a git
+  # worktree of its dir, where it commits on the branch wakebus/SEAT. For more, it asks you.
 $engines

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from wakebus.base.errors import BadUsage
 from wakebus.base.redaction import redact
 from wakebus.config import find_config
-from wakebus.console.doctor import of_database, of_host
+from wakebus.console.doctor import of_checkouts, of_database, of_host
 from wakebus.console.doctor.findings import Finding, Setup
 from wakebus.home.location import load_config
 from wakebus.host.services import Installation
@@ -24,6 +24,8 @@ EXAMINATIONS = [
     of_host.listeners,
     of_host.supervisor,
     of_host.engines,
+    of_checkouts.sandboxes,
+    of_checkouts.commits,
     of_host.alerts,
     of_host.gate,
 ]

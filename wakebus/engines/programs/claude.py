@@ -23,6 +23,7 @@ WIRING = [
     "--mcp-config=" + json.dumps({"mcpServers": {SERVER: MCP_ENTRY | {"alwaysLoad": True}}}),
     f"--allowedTools=mcp__{SERVER}",
 ]
+COMMITTING = "--allowedTools=Bash(git add:*),Bash(git commit:*)"
 STREAMING = [
     "--print",
     "--input-format=stream-json",
@@ -60,6 +61,8 @@ class Claude(Engine):
     @contextmanager
     def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
         args = [*self.launch.args, *WIRING, *STREAMING]
+        if self.launch.writable:
+            args.append(COMMITTING)
         if conversation:
             args.append(f"--resume={conversation}")
         # With --permission-prompts or --permission-prompt-tool, the user has said who answers.

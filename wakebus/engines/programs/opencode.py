@@ -32,7 +32,7 @@ class Opencode(Engine):
     program = "opencode"
     package = "opencode-ai"
     tested_version = "1.19.5"
-    editing: ClassVar[Json] = {"env": {PERMISSION: '{"edit": "allow"}'}}
+    editing: ClassVar[Json] = {"env": {PERMISSION: '{"edit": "allow", "bash": "ask"}'}}
 
     @contextmanager
     def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
@@ -56,7 +56,14 @@ class Opencode(Engine):
             title = picked.title or f"{SERVER}: {self.environment['CW_SEAT']}"
             new = {"title": title, "permission": UNATTENDED}
             session = conversation or client.call("/session", new)["id"]
-            driver = Server(client, session, choices, is_attended=False, allows_all=picked.auto)
+            driver = Server(
+                client,
+                session,
+                choices,
+                is_attended=False,
+                allows_all=picked.auto,
+                writable=self.launch.writable,
+            )
             # All that it has announced is in its database already.
             close = partial(signal_group, process.pid, SIGKILL)
             yield Run(process, driver, client.subscribe("/event"), close)

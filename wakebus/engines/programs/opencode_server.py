@@ -1,11 +1,13 @@
 """Drives an opencode server, for a booted turn or beside a person's terminal."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
+from wakebus.engines.committing import only_commits
 from wakebus.engines.events import (
     Cause,
     Denied,
@@ -39,10 +41,12 @@ class Server(HttpDriver):
         *,
         is_attended: bool,
         allows_all: bool = False,
+        writable: Sequence[str] = (),
     ) -> None:
         super().__init__(client)
         self._session, self._choices = session, choices
         self._is_attended, self._allows_all = is_attended, allows_all
+        self._writable = writable
         self._began_ms = datetime.now(UTC).timestamp() * 1000
         self._is_busy = False
         self._failure: Ended | None = None
@@ -151,7 +155,11 @@ class Server(HttpDriver):
             self._unanswered.remove(asked)
             answer = partial(self._answer, asked["id"], call_id)
             # One call may need several permissions, and a person approves the whole call.
-            if self._allows_all or call_id in self._allowed_calls:
+            if (
+                self._allows_all
+                or call_id in self._allowed_calls
+                or (asked["permission"] == "bash" and self._is_commit(call_id))
+            ):
                 answer(True, "")
             elif asked["permission"] == "doom_loop":  # It has noticed that it repeats itself.
                 answer(False, "")
@@ -165,6 +173,12 @@ class Server(HttpDriver):
             else:
                 given = {"patterns": asked["patterns"]} | asked["metadata"]
                 yield PermissionRequest(call_id, asked["permission"], given, answer)
+
+    def _is_commit(self, call_id: str) -> bool:
+        """Its own patterns cannot allow `git commit` without also allowing `git commit > FILE`."""
+        given = self._calls.get(call_id, {}).get("state", {}).get("input", {})
+        folder = Path(given.get("workdir") or ".")
+        return only_commits(given.get("command", ""), folder, self._writable)
 
     def _answer(self, request: str, call_id: str, allowed: bool, text: str) -> None:
         if allowed and call_id:

@@ -4,8 +4,10 @@ Its terminal interface has no way in for a wake. `reasonix run` prints the same 
 options, but cannot ask for a permission, so it boots the seats that do not ask or need an option.
 """
 
+import json
 import secrets
 import signal
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,6 +16,7 @@ from subprocess import Popen
 from typing import Any, ClassVar
 
 from wakebus.base.errors import Refused
+from wakebus.client.checkouts.worktree import put_back, read_or_empty
 from wakebus.engines import streams
 from wakebus.engines.events import Json
 from wakebus.engines.http_client import HttpClient, HttpError
@@ -23,6 +26,8 @@ from wakebus.engines.programs.reasonix_events import BUS_TOOLS, Events, Server, 
 from wakebus.engines.wiring import add_mcp_server, options
 
 MODES = ("read-only", "workspace-write", "danger-full-access")
+MCP_FILE, SETTINGS_FILE = ".mcp.json", "reasonix.toml"
+OUR_SETTINGS = "\n# Added by wakebus, so that this seat can commit.\n"
 
 
 class Reasonix(Engine):
@@ -30,11 +35,12 @@ class Reasonix(Engine):
     package = "reasonix"
     tested_version = "1.38.11"
     editing: ClassVar[Json] = {"args": ["--permission-mode", "workspace-write"]}
+    wiring_files = (MCP_FILE, SETTINGS_FILE)
     gone = "no session matches"
 
     @contextmanager
     def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
-        add_mcp_server(Path(".mcp.json"))
+        add_mcp_server(Path(MCP_FILE))
         parser = options()
         parser.add_argument("--permission-mode", default="workspace-write")
         parser.add_argument("--add-dir", action="append", default=[])
@@ -46,6 +52,8 @@ class Reasonix(Engine):
                 yield run
             return
 
+        if self.launch.writable:
+            self._open_sandbox()
         given = {"--model": picked.model, "--max-steps": picked.max_steps}
         args = [f"{name}={value}" for name, value in given.items() if value]
         with self._serving(args, process_group=0) as (process, client, _):
@@ -57,6 +65,18 @@ class Reasonix(Engine):
             driver = Server(client, is_fresh=not conversation, is_attended=False, writable=writable)
             close = partial(signal_group, process.pid)
             yield Run(process, driver, client.subscribe("/events"), close)
+
+    def _open_sandbox(self) -> None:
+        """`serve` has no --add-dir. Without this, a commit works only when the model asks again."""
+        home = Path(self.environment.get("REASONIX_HOME") or Path.home() / ".reasonix")
+        file = Path(SETTINGS_FILE)
+        projects = read_or_empty(file).partition(OUR_SETTINGS)[0]
+        with suppress(tomllib.TOMLDecodeError):  # reasonix says what is wrong
+            if "sandbox" not in tomllib.loads(projects):
+                usual = tomllib.loads(read_or_empty(home / "config.toml")).get("sandbox", {})
+                folders = [*usual.get("allow_write", []), *self.launch.writable]
+                table = f"[sandbox]\nallow_write = {json.dumps(folders, ensure_ascii=False)}\n"
+                put_back(file, projects + OUR_SETTINGS + table)
 
     @contextmanager
     def _run(self, prompt: str, conversation: str | None) -> Iterator[Run]:
@@ -70,7 +90,7 @@ class Reasonix(Engine):
 
     @contextmanager
     def interactive(self) -> Iterator[Live]:
-        add_mcp_server(Path(".mcp.json"))
+        add_mcp_server(Path(MCP_FILE))
         parser = options()
         # `serve` has none of these options: it asks the person instead.
         parser.add_argument("--permission-mode")

@@ -20,10 +20,11 @@ class Zulu(Engine):
     program = "zulu"
     package = "@comate/zulu"
     tested_version = "1.8.4"
+    wiring_files = (".comate/mcp.local.json",)
 
     @contextmanager
     def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
-        add_mcp_server(Path(".comate/mcp.local.json"))
+        add_mcp_server(Path(*self.wiring_files))
         resume = ["--conversation", conversation] if conversation else []
         turn = ["--append-system-prompt", PRIMER, "--display", "task-json", "--query", prompt]
         with piped(self, ["run", *self.launch.args, *resume, *turn]) as (process, stdin, output):

@@ -25,6 +25,7 @@ BEGIN
     )
     DELETE FROM agent_org_handoff WHERE id IN (SELECT id FROM threaded JOIN finished USING (root));
     GET DIAGNOSTICS messages = ROW_COUNT;
+    DELETE FROM answer_commit WHERE NOT EXISTS (SELECT FROM agent_org_handoff WHERE id = answer);
 
     DELETE FROM session WHERE NOT running AND ended_at < cutoff;
     GET DIAGNOSTICS sessions = ROW_COUNT;

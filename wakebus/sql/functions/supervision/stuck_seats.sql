@@ -8,13 +8,18 @@ CREATE FUNCTION publishable_trouble(s seat) RETURNS text LANGUAGE sql AS $$
     FROM session WHERE seat = s.name AND ended_at IS NOT NULL ORDER BY id DESC LIMIT 1
 $$;
 
--- Until when a budget or a vendor's usage limit holds the seat back, or last did.
+-- Until when a budget, a vendor's usage limit or another seat's turn in their checkout holds the
+-- seat back, or last did.
 CREATE FUNCTION deferred_until(s seat) RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT greatest(CASE WHEN s.at_usage_limit THEN s.retry_at END, (
         SELECT max(at) FROM (
             SELECT exhausted_until FROM budget WHERE seat IN ('', s.name)
             UNION ALL SELECT at FROM budget_addition WHERE seat IN ('', s.name)) AS ends (at)
-        WHERE s.engine IS NOT NULL OR s.reports_usage))
+        WHERE s.engine IS NOT NULL OR s.reports_usage), (
+        SELECT max(coalesce(ended_at, now())) FROM seat other, LATERAL (
+            SELECT ended_at FROM session WHERE seat = other.name AND (origin = 'boot' OR busy)
+            ORDER BY id DESC LIMIT 1) AS latest
+        WHERE (other.host, other.checkout) = (s.host, s.checkout) AND other.name <> s.name))
 $$;
 
 -- Whether the recipient waits for something that it needs for this request.
