@@ -1,6 +1,7 @@
 """A booted session's transcript: the same readable lines for every engine."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,13 +23,18 @@ LABEL_WIDTH = 8
 
 
 class Transcript:
-    """Also writes the engine's own output to the session's log. Neither gets a secret."""
+    """Also writes the engine's own output to the session's log. Neither gets a secret.
+
+    Lines are kept until `flush`, so that writing them does not hold up the engine.
+    """
 
     def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
         self._path = path
         self._environment = environment
         self._usd = Decimal(0)
         self._tokens = 0
+        self._lines: list[str] = []
+        self._raw_lines: list[str] = []
         with suppress(OSError):
             private_folder(path.parent)
             path.write_text("")
@@ -46,8 +52,7 @@ class Transcript:
         self._write("woken", prompt)
 
     def raw(self, line: str) -> None:
-        with suppress(OSError):  # A full disk must not cost the turn.
-            print(hide(line, self._secrets), flush=True)
+        self._raw_lines.append(line)
 
     def add(self, event: Event) -> None:
         match event:
@@ -69,6 +74,27 @@ class Transcript:
 
     def note(self, text: str) -> None:
         self._write("wakebus", text)
+        self.flush()
+
+    @property
+    def is_flushed(self) -> bool:
+        return not (self._lines or self._raw_lines)
+
+    def flush(self) -> None:
+        """A full disk must not cost the turn."""
+        if self.is_flushed:
+            return
+        lines, raw_lines, self._lines, self._raw_lines = self._lines, self._raw_lines, [], []
+        with suppress(OSError), self._path.open("a", encoding="utf-8", errors="replace") as file:
+            file.writelines(lines)
+            if file.tell() >= PART_SIZE:
+                self._path.replace(self._path.with_suffix(".log.1"))
+                self._path.touch()
+        if raw_lines:
+            # The log hides the session's secrets by itself, but not a password made for a server.
+            added = dict(self._environment.items() - os.environ.items())
+            with suppress(OSError):
+                print(hide("\n".join(raw_lines), secret_forms(added)), flush=True)
 
     def _short(self, text: str) -> str:
         # Hidden first, or the cut could leave half of a secret.
@@ -79,11 +105,7 @@ class Transcript:
         start = f"{time.strftime('%H:%M:%S')} {label:{LABEL_WIDTH}} "
         # Indented, so that no text can pass for a line of ours.
         body = printable(hide(text, self._secrets).strip()).replace("\n", "\n" + " " * len(start))
-        with suppress(OSError), self._path.open("a", encoding="utf-8", errors="replace") as file:
-            file.write(f"{start}{body}\n")
-            if file.tell() >= PART_SIZE:
-                self._path.replace(self._path.with_suffix(".log.1"))
-                self._path.touch()
+        self._lines.append(f"{start}{body}\n")
 
 
 def _spell(arguments: Json) -> str:

@@ -39,6 +39,7 @@ from wakebus.engines.transcript import Transcript
 
 TICK_SECONDS = 1.0
 ENDING_TICK_SECONDS = 0.02
+FLUSH_SECONDS = 0.2
 LAST_CALL_SECONDS = 0.5
 INTERRUPTED_EXIT_SECONDS = 3
 # Also how long a background command has to finish and make the agent go on.
@@ -80,6 +81,7 @@ class Turn:
             self._follow()
         finally:
             processes.kill(self._run.process)
+            self._session.transcript.flush()
         self._is_halting, self._interrupt_at = self._ended is not None, None
         self._handle_all(self._read())
         self._handle_all(self._driver.finish())
@@ -88,13 +90,14 @@ class Turn:
         return self._ended or Ended(Cause.CRASHED)
 
     def _follow(self) -> None:
-        began = time.monotonic()
+        began = flushed = time.monotonic()
         while self._run.process.poll() is None:
             if not self._is_halting:
                 may_be_silent = bool(self._open_calls) or not self._driver.shows_progress
                 self._halt(self._session.limits.check(may_be_silent=may_be_silent))
-            was_paused = self._pauser.is_paused()  # asked first, so its last message is read below
             has_written = self._run.messages.is_readable()
+            # Asked before reading, so that the message which paused it is read.
+            was_paused = not has_written and self._pauser.is_paused()
             if has_written and self._driver.needs_pausing:
                 self._pauser.start()
             self._handle_all(self._read())
@@ -108,13 +111,17 @@ class Turn:
             # Not sooner, since connecting would hold up an engine that is starting.
             if self.model_answered or time.monotonic() - began > LISTEN_AFTER_SECONDS:
                 self._send_reports()
+            if time.monotonic() - flushed >= FLUSH_SECONDS:
+                self._session.transcript.flush()
+                flushed = time.monotonic()
             self._wait()
 
     def _wait(self) -> None:
         if self._run.messages.has_ended:  # It is exiting.
             self._kill_at = self._kill_at or time.monotonic() + EXIT_SECONDS
             self._pauser.next_look = min(self._pauser.next_look, 0.002)
-        tick = ENDING_TICK_SECONDS if self._ended else TICK_SECONDS
+        tick = TICK_SECONDS if self._session.transcript.is_flushed else FLUSH_SECONDS
+        tick = ENDING_TICK_SECONDS if self._ended else tick
         pipes = [pipe for pipe in (self._run.messages, self._errors) if pipe and not pipe.has_ended]
         limits = [] if self._is_halting else [self._session.limits]
         sources: list[Readable] = [*pipes, *limits]
