@@ -115,7 +115,7 @@ def parse_options():
     )
     parser.add_argument("--engines", nargs="+", choices=BARE, default=list(BARE))
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--seconds", type=float, default=8, help="to sample each row for")
+    parser.add_argument("--seconds", type=float, default=6, help="to sample each row for")
     parser.add_argument("--buses", type=int, default=3, help="samples for first and idle")
     parser.add_argument("--idle", type=float, default=60, help="least seconds of idleness")
     return parser.parse_args()
