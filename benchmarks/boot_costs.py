@@ -47,7 +47,7 @@ def tool_calls(on_bus):
     """Yields each call's name, with its median seconds through MCP and through a `Bus`."""
     requests = on_bus.hold(["lead"])
     [runner] = _runners(on_bus.team)
-    env = runner.children()[0].environ()
+    env = next(child.environ() for child in runner.children() if "CW_TOKEN" in child.environ())
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         subprocess.Popen(["cw", "mcp"], env=env, **pipes) as server,
@@ -84,12 +84,13 @@ def idle_memory(team):
 
 
 def session_memory(on_bus, sessions):
-    """For each session: its runner, which also serves MCP and writes the log, and its stub."""
+    """For each session: its runner (which serves MCP and writes the log), stub and guard."""
     requests = on_bus.hold(SEATS[:sessions])
     runners = _runners(on_bus.team)
     below_runners = [child for runner in runners for child in runner.children(recursive=True)]
     stubs = [process for process in below_runners if process.cmdline()[:1] == ["cw mcp"]]
     assert len(runners) == sessions <= len(stubs), "a session was not forked from the warm process"
-    each = _megabytes([*runners, *stubs]) / sessions
+    guards = [process for process in below_runners if process.name() == "sh"]
+    each = _megabytes({*runners, *stubs, *guards}) / sessions
     on_bus.finish(*requests)
     return each

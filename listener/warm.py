@@ -1,7 +1,8 @@
 """Keeps a warm process while the bus has an engine seat, and starts sessions as its forks.
 
-The warm process is absent, starting or ready. Whenever it fails, or answers late, it is killed and
-started again after a pause. Until it is ready again, sessions are started as new processes.
+The warm process is absent, starting or ready. While it is ready, one spare fork waits for the
+next session. Whenever it fails, or answers late, it is killed and started again after a pause.
+Until it is ready again, sessions are started as new processes.
 """
 
 import json
@@ -34,8 +35,6 @@ _LONGEST_WAIT_FOR_START = 15
 _LONGEST_START = 60
 _FIRST_PAUSE = 0.2
 _LONGEST_PAUSE = 300
-# The next spare is forked once the engine that took the last one is past its start.
-_SPARE_DELAY = 0.3
 
 
 @dataclass(frozen=True)
@@ -83,12 +82,12 @@ class Warm:
         self, folder: Path, environment: dict[str, str], text: str, log_path: Path
     ) -> ForkedRunner | None:
         """Starts a runner with `text` as its input. None if the caller has to start it."""
-        if not (process := self._usable_process()):
+        self._check_libraries()
+        if not (self._ready_since and (process := self._process) and (fork := self._spare)):
             return None
         role = self._roles.get(environment["CW_SEAT"], "")
         folder_fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            fork = self._spare = self._spare or process.fork(is_spare=False)
             fork.start(folder_fd, text, Assignment(environment, str(log_path), role))
         except OSError as error:
             self._fail(error)
@@ -96,12 +95,14 @@ class Warm:
         finally:
             os.close(folder_fd)
         self._spare = None
-        self._events.schedule((self, "spare"), _SPARE_DELAY, self._fork_spare)
+        try:
+            self._spare = process.fork()
+        except OSError as error:
+            self._fail(error)
         return ForkedRunner(fork.process().pid, partial(self._wait, process, fork, log_path))
 
     def stop(self) -> None:
-        for timer in ("start", "spare"):
-            self._events.cancel((self, timer))
+        self._events.cancel(self)
         if self._spare:
             self._spare.discard()
         if self._process:
@@ -121,7 +122,7 @@ class Warm:
             self._fail(error)
             return
         self._events.watch(process.channel.fileno(), lambda: self._hear(process))
-        self._events.schedule((self, "start"), _LONGEST_START, lambda: self._fail("it hangs"))
+        self._events.schedule(self, _LONGEST_START, lambda: self._fail("it hangs"))
         for path in self._home.sockets.glob(mcp_socket(Path(), "*").name):
             if not psutil.pid_exists(int(path.name.partition("-")[2])):
                 path.unlink(missing_ok=True)  # of a runner that was killed with no listener
@@ -134,12 +135,12 @@ class Warm:
             if code_version()["digest"] != self._digest:
                 self._fail("the installed code is not the listener's; run `cw up`")
                 return
-            self._spare = process.fork(is_spare=True)
+            self._spare = process.fork()
             self._spare.process()
         except OSError as error:
             self._fail(error)
             return
-        self._events.cancel((self, "start"))
+        self._events.cancel(self)
         self._ready_since = time.monotonic()
         with suppress(OSError, psutil.Error):  # a full disk must not slow the wakes
             write_private(self._pid_file, json.dumps(Process.of(process.pid)))
@@ -150,35 +151,28 @@ class Warm:
             self._pause = _FIRST_PAUSE
         log.warning("engines start slowly until the warm process is back: %s", why)
         self.stop()
-        self._events.schedule((self, "start"), self._pause, self._start)
+        self._events.schedule(self, self._pause, self._start)
         self._pause = min(self._pause * 2, _LONGEST_PAUSE)
 
-    def _usable_process(self) -> WarmProcess | None:
+    def _check_libraries(self) -> None:
         if self._ready_since and self._libraries != _libraries_stamp():
             self._fail("the installed packages have changed")
-        return self._process if self._ready_since else None
 
     def _answers(self) -> bool:
         """Whether it is ready and still forks, which is shown by replacing the spare."""
-        if not (process := self._usable_process()):
+        self._check_libraries()
+        if not (self._ready_since and self._process and self._spare):
             return False
         try:
-            if old := self._spare:
-                pid = old.process().pid
-                old.discard()
-                process.reap(pid).close()
-            self._spare = process.fork(is_spare=True)
+            pid = self._spare.process().pid
+            self._spare.discard()
+            self._spare = None
+            self._process.reap(pid).close()
+            self._spare = self._process.fork()
             self._spare.process()
         except OSError:
             return False
         return True
-
-    def _fork_spare(self) -> None:
-        try:
-            if self._process and not self._spare:
-                self._spare = self._process.fork(is_spare=True)
-        except OSError as error:
-            self._fail(error)
 
     def _wait(self, parent: WarmProcess, fork: Fork, log_path: Path) -> int:
         """The exit status of a runner that has exited or been killed."""

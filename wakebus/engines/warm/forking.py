@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from wakebus.base.errors import WakebusError
+from wakebus.base.processes import is_readable
 from wakebus.base.redaction import secret_forms
 from wakebus.engines import runner
 from wakebus.engines.warm import mcp_host
@@ -18,7 +19,6 @@ from wakebus.engines.warm.output import TIME_TO_START_ENGINE, logged_to
 from wakebus.engines.warm.protocol import (
     FORK,
     READY,
-    SPARE,
     STARTED,
     Assignment,
     mcp_socket,
@@ -27,6 +27,9 @@ from wakebus.engines.warm.protocol import (
 )
 from wakebus.engines.wiring import options
 from wakebus.mcp.seat import connection
+
+# By then the engine that took the last fork is past its start, and the CPU is free.
+_WAIT_BEFORE_WARMING_UP = 0.3
 
 
 def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
@@ -42,11 +45,11 @@ def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
         while True:
             request, [fd] = receive(listener)
             with socket.socket(fileno=fd) as channel:
-                if request not in (FORK, SPARE):
+                if request != FORK:
                     _reap(request, channel)
                 elif os.fork() == 0:
                     listener.close()
-                    _live_as_fork(channel, sockets, is_spare=request == SPARE)
+                    _live_as_fork(channel, sockets)
     os._exit(0)
 
 
@@ -65,18 +68,18 @@ def _reap(pid: int, channel: socket.socket) -> None:
         send(channel, status)
 
 
-def _live_as_fork(listener: socket.socket, sockets: Path, *, is_spare: bool) -> NoReturn:
+def _live_as_fork(listener: socket.socket, sockets: Path) -> NoReturn:
     status = 1
     try:
         os.setsid()
-        if is_spare:  # A fork copies each page that it first writes to. A spare has time for that.
-            _warm_up()
         with suppress(ConnectionError):  # The listener has ended, or no longer wants this one.
             send(listener, os.getpid())
+            if had_time := not is_readable(listener.fileno(), _WAIT_BEFORE_WARMING_UP):
+                _warm_up()  # A fork copies each page that it first writes to, so it does that now.
             assignment = _take_session(listener)
             with logged_to(Path(assignment.log)):
                 send(listener, STARTED)
-                if is_spare:  # Otherwise many are starting at once, and no CPU is idle.
+                if had_time:  # Otherwise many are starting at once, and no CPU is idle.
                     threading.Timer(TIME_TO_START_ENGINE, _connect_early).start()
                 status = _run_session(sockets, assignment.role)
             send(listener, status)  # The warm process, which would learn it, may be gone by now.

@@ -5,7 +5,7 @@ A session's environment goes straight from the listener to a fork, so the warm p
 one seat's secrets to pass on to another.
 
     warm process -> listener   READY, once
-    listener -> warm process   FORK or SPARE, with a socket that the fork then owns
+    listener -> warm process   FORK, with a socket that the fork then owns
                                a fork's pid, with a socket on which to say its exit status
     fork -> listener           its pid
     listener -> fork           its folder and input as descriptors, and its `Assignment`
@@ -21,7 +21,6 @@ from typing import Any, NamedTuple
 
 READY = "ready"
 FORK = "fork"
-SPARE = "spare"  # a fork that no session waits for yet
 STARTED = "started"
 
 _HEADER_SIZE = 4
