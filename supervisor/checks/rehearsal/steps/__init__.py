@@ -6,6 +6,7 @@ from wakebus.supervisor.checks.rehearsal.steps import (
     board,
     budgets,
     endings,
+    engines,
     folder,
     guards,
     jobs,
@@ -26,7 +27,7 @@ from wakebus.supervisor.checks.rehearsal.trial import Step
 # Later subjects rely on earlier ones, so the first step that fails is nearest the cause.
 _SUBJECTS = [
     *(waking, mail, reminders, endings, waits, people, stopping, access, board, folder, guards),
-    *(budgets, approvals, jobs, runner, mcp, turns, reloading, restarts),
+    *(budgets, approvals, jobs, runner, mcp, turns, engines, reloading, restarts),
 ]
 
 ALL = [

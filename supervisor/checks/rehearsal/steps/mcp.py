@@ -4,6 +4,8 @@ import re
 from contextlib import closing
 from functools import partial
 
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
@@ -17,8 +19,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     step,
     within,
 )
-from wakebus.supervisor.checks.rehearsal.trial.claude import Claude
-from wakebus.supervisor.checks.rehearsal.trial.mcp_client import McpClient
 
 
 def _number(receipt: str) -> int:

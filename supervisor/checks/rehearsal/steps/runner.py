@@ -3,9 +3,9 @@
 import re
 import time
 
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.trial import ENGINE, Bus, Seat, has, lacks, same, step
 from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY, GITHUB_TOKENS
-from wakebus.supervisor.checks.rehearsal.trial.claude import Claude
 
 
 def _at_work(seat: Seat) -> tuple[int, Claude]:

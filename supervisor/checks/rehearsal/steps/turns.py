@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from wakebus.base.processes import Process
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     Bus,
@@ -14,7 +15,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     step,
     within,
 )
-from wakebus.supervisor.checks.rehearsal.trial.claude import Claude
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
@@ -103,23 +103,6 @@ def stop_ends_the_engine_and_its_commands(bus: Bus, bob: Seat) -> None:
     bus.operator.control.resume(bob)
     bob.send()
     same(Claude(bob).resumed, agent.conversation)
-
-
-@step(bob=ENGINE)
-def an_engine_s_call_waits_for_a_person_s_approval(bus: Bus, bob: Seat) -> None:
-    request = bob.send()
-    agent = Claude(bob)
-    agent.mcp.call("inbox")
-    same(agent.may_run("make test", "Run the tests"), False)
-    agent.end_session(permission_denials=[{"tool_name": "Bash", "tool_use_id": "a"}])
-    [asked] = [it for it in bus.operator.approvals.pending() if it.seat == bob]
-    same((asked.tool, asked.input), ("Bash", {"command": "make test"}))
-    same((bob.final_wakes(), bus.replies(request, "report")), (["boot"], []))
-
-    bus.cw("approve", asked.id)
-    same((again := Claude(bob)).resumed, agent.conversation)
-    commands = "make all", "make test", "make test"
-    same([again.may_run(it, "In other words") for it in commands], [False, True, False])
 
 
 @step(bob={"approvals": False, **ENGINE})

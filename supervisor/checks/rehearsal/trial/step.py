@@ -62,7 +62,8 @@ def step(
 
     The function's first parameter is the bus. With `each` there is a step for each `case`. Every
     other parameter is a new seat, by default a command whose sessions are puppets. In its
-    `settings`, SEAT stands for its name. A `last` step runs when no other does.
+    `settings`, SEAT stands for its name and CASE for the case. A `last` step runs when no other
+    does.
     """
 
     def declare(function: Callable[..., None]) -> list[Step]:
@@ -73,7 +74,7 @@ def step(
             Step(
                 f"{name} ({case})" if case else name,
                 *(function, case, on, last),
-                {role: _new_seat(role, settings.get(role, {})) for role in roles},
+                {role: _new_seat(role, settings.get(role, {}), case) for role in roles},
             )
             for case in each or [""]
         ]
@@ -81,7 +82,8 @@ def step(
     return declare
 
 
-def _new_seat(role: str, given: Settings) -> tuple[str, dict[str, Any]]:
+def _new_seat(role: str, given: Settings, case: str) -> tuple[str, dict[str, Any]]:
     name = f"{role}-{next(_numbers)}"
     program = {} if given.keys() & {"human", "engine"} else {"command": SESSION}
-    return name, program | json.loads(re.sub(r"\bSEAT\b", name, json.dumps(given)))
+    text = re.sub(r"\bSEAT\b", name, json.dumps(given).replace('"CASE"', json.dumps(case)))
+    return name, program | json.loads(text)

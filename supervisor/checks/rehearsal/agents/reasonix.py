@@ -1,0 +1,42 @@
+"""Plays `reasonix serve`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from wakebus.supervisor.checks.rehearsal.agents.agent import new_id
+from wakebus.supervisor.checks.rehearsal.agents.served import ServedAgent
+from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
+
+
+class Reasonix(ServedAgent):
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        same((self.option("addr"), self.option("auth")), ("127.0.0.1:0", "token"))
+        password_file = Path(self.option("token-file") or "")
+        port = self._serve(("Cookie", f"reasonix_token={password_file.read_text()}"))
+        Path(self.option("port-file") or "").write_text(f"127.0.0.1:{port}")
+        self.prompt = self._next_call("/submit".__eq__)["input"]
+        has(self.calls, ("/tool-approval-mode", {"mode": "workspace-write"}))
+        same(password_file.exists(), False)
+        self.resumed = dict(self.calls).get("/resume", {}).get("sessionId")
+        self.conversation = self.resumed or new_id()
+        self.emit(kind="turn_started", sessionId=self.conversation)
+
+    def _mcp_server(self) -> tuple[list[str], Mapping[str, str]]:
+        return self._mcp_server_in((self.puppet.folder / ".mcp.json").read_text())
+
+    def use_tokens(self, fresh: int, cached: int, output: int) -> None:
+        used = {
+            "promptTokens": fresh + cached,
+            "cacheHitTokens": cached,
+            "completionTokens": output,
+        }
+        self.emit(kind="usage", usage={**used, "costQuote": {"modelRef": "any/priced-model"}})
+
+    def may_run(self, command: str) -> bool:
+        asked = {"id": new_id(), "tool": "bash", "subject": command}
+        self.emit(kind="approval_request", approval=asked)
+        return bool(self._next_call("/approve".__eq__)["allow"])
+
+    def _announce_end(self, error: str | None) -> None:
+        self.emit(kind="turn_done", status="failed" if error else "completed", err=error)

@@ -1,0 +1,121 @@
+"""Each engine's own part of the runner, booted and beside a person."""
+
+import json
+import socket
+import subprocess
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+
+from wakebus.supervisor.checks.rehearsal.agents.agent import Agent
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
+from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
+from wakebus.supervisor.checks.rehearsal.agents.reasonix import Reasonix
+from wakebus.supervisor.checks.rehearsal.agents.zulu import Zulu
+from wakebus.supervisor.checks.rehearsal.trial import (
+    ENGINE,
+    Background,
+    Bus,
+    Seat,
+    becomes,
+    has,
+    lacks,
+    same,
+    step,
+)
+
+_STAND_INS: dict[str, type[Agent]] = {
+    "claude": Claude,
+    "codex": Codex,
+    "opencode": Opencode,
+    "reasonix": Reasonix,
+    "zulu": Zulu,
+}
+_OF_THE_CASE = {"engine": "CASE", "dir": "SEAT"}
+
+
+@step(each=list(_STAND_INS), bob=_OF_THE_CASE)
+def a_failed_turn_goes_on_in_its_conversation_and_answers(bus: Bus, bob: Seat, case: str) -> None:
+    request = bob.send()
+    first = _STAND_INS[case](bob)
+    has(first.prompt, f"request {request}")
+    has(first.mcp.call("inbox"), f"#{request} request")
+    first.end(error="The API is down")
+    has(
+        bus.column("SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id", bob)[0],
+        "API is down",
+    )
+    second = _STAND_INS[case](bob)
+    same((first.resumed, second.resumed), (None, first.conversation))
+    has(second.prompt, f"request {request}")
+    second.answer(request)
+    same((bus.state(request), bob.final_wakes(), bob.state()), ("answered", ["boot"] * 2, "asleep"))
+    same(
+        bus.column("SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id", bob)[1], None
+    )
+
+
+@step(each=[name for name in _STAND_INS if name != "zulu"], bob=_OF_THE_CASE)
+def it_is_metered_and_its_calls_wait_for_approval(bus: Bus, bob: Seat, case: str) -> None:
+    request = bob.send()
+    first = _STAND_INS[case](bob)
+    first.mcp.call("inbox")
+    first.use_tokens(1, 100, 10)
+    becomes(partial(bus.operator.spending.of_request, request), (101, 10, Decimal("0.000321")))
+    same(first.may_run("make test"), False)
+    first.end()
+    [asked] = [it for it in bus.operator.approvals.pending() if it.seat == bob]
+    has(str(asked.input), "make test")
+    same((bob.final_wakes(), bus.replies(request, "report")), (["boot"], []))
+
+    bus.operator.approvals.approve(asked.id)
+    second = _STAND_INS[case](bob)
+    same(
+        [second.may_run(it) for it in ("make all", "make test", "make test")], [False, True, False]
+    )
+    same(bus.operator.spending.of_request(request).output_tokens, 10)
+
+
+@step(bob=ENGINE)
+def a_connected_engine_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -> None:
+    connecting = bus.start_cw("connect", bob)
+    terminal = Agent(bob)
+    lacks(terminal.puppet.arguments, "--print")
+    plugin = Path(terminal.option("plugin-dir") or "") / ".claude-plugin/plugin.json"
+    hooks = json.loads(plugin.read_text())["hooks"]
+    inbox_path = str(bus.home.sockets / "inbox")
+    env = terminal.puppet.env | {
+        "CLAUDE_CODE_MESSAGING_SOCKET": inbox_path,
+        "CLAUDE_PID": str(terminal.puppet.pid),
+    }
+
+    def run_hook(name: str, **details: str) -> subprocess.Popen[bytes]:
+        hook = subprocess.Popen(
+            hooks[name][0]["hooks"][0]["command"], shell=True, env=env, stdin=subprocess.PIPE
+        )
+        assert hook.stdin
+        with hook.stdin:
+            hook.stdin.write(json.dumps({"hook_event_name": name, **details}).encode() + b"\n")
+        return hook
+
+    def next_wake() -> str:
+        with inbox.accept()[0] as connection:
+            return connection.makefile().readline()
+
+    with socket.create_server(inbox_path, family=socket.AF_UNIX) as inbox:
+        run_hook("SessionStart")
+        becomes(bob.state, "idle")
+        request = bob.send("secret plans")
+        has(wake := Background(next_wake).result(), f"request {request}")
+        lacks(wake, "secret")
+        run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(bus.folder / "record"))
+        becomes(bob.state, "running")
+        terminal.puppet.bus.inbox()
+        run_hook("StopFailure", error="The API is down")
+        has(bus.reply(request, "report"), "API is down")
+        becomes(bob.state, "idle")
+    same(bob.final_wakes(), ["nudge"])
+    terminal.puppet.exit()
+    bus.output_of(connecting)
+    same((Claude(bob).resumed, bus.state(request)), (bob, "open"))
