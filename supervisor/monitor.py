@@ -20,6 +20,7 @@ from wakebus.base.errors import WakebusError
 from wakebus.base.redaction import redact
 from wakebus.supervisor import incidents
 from wakebus.supervisor.checks import heartbeat
+from wakebus.supervisor.checks.rehearsal.check import REHEARSAL
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.plan import plan
 from wakebus.supervisor.results import DATABASE, Result, utc_now
@@ -51,6 +52,7 @@ class Monitor:
         self.everything = everything or resident
         self._runs: dict[str, Run] = {}
         self._plan: dict[str, Check] = {}
+        self._have_run: set[str] = set()
         self._findings = 0
         self._run_ended = threading.Event()
         self._is_stopping = False
@@ -83,6 +85,8 @@ class Monitor:
             self._watch_deadline(self._runs[name])
         for name, check in self._plan.items():
             is_free = name not in busy and (had_heartbeat or name == DATABASE)
+            # The rehearsal would slow the canaries down, and what they find may make it needless.
+            is_free &= name != REHEARSAL or awaited <= self._have_run
             if is_free and self._wants_run(check, state):
                 self._start(check)
                 awaited.add(name)
@@ -123,6 +127,7 @@ class Monitor:
             try:
                 self._run_locked(check, diagnoses, only_if_due=not forced)
             finally:
+                self._have_run.add(check.name)
                 run.done = True
                 self._run_ended.set()
 

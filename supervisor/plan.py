@@ -8,6 +8,7 @@ from pathlib import Path
 from wakebus.config.supervisor import GitHub
 from wakebus.supervisor import alerts
 from wakebus.supervisor.checks import canaries, heartbeat
+from wakebus.supervisor.checks.rehearsal import check as rehearsal
 from wakebus.supervisor.checks.sweep import sweep
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import DATABASE, SWEEP, Result, utc_now
@@ -26,6 +27,7 @@ def plan(context: Context, state: State, *, resident: bool) -> dict[str, Check]:
             checks += [Check(SWEEP, partial(sweep, context), sweep_every, diagnosed_by=(DATABASE,))]
             checks += canaries.checks(context, state.hosts)
             checks += _beyond_the_bus(context)
+            checks += rehearsal.checks(context)  # last, since it waits for the others
     return {check.name: check for check in checks}
 
 

@@ -88,6 +88,7 @@ class Team:
             "LANG": "C.UTF-8",
         }
         self.program = BIN / "cw"
+        self.rehearses = False  # its supervisor would, and that takes longer than most tests
         self._url = url
         self._started, self._puppets, self._unclaimed = [], [], defaultdict(list)
         self._stage = socket.socket(socket.AF_UNIX)
@@ -133,7 +134,11 @@ class Team:
         """`seats` maps names to settings. A list of names means puppets."""
         if not isinstance(seats, dict):
             seats = {name: self.puppet() for name in seats}
-        self.config.write_text(yaml.safe_dump(self.settings | settings | {"seats": seats}))
+        settings = self.settings | settings | {"seats": seats}
+        if not self.rehearses:
+            off = {"rehearsal": {"enabled": False}}
+            settings["supervisor"] = off | settings.get("supervisor", {})
+        self.config.write_text(yaml.safe_dump(settings))
 
     def up(self, seats=None, *, monitor=False, **settings):
         if seats is not None:

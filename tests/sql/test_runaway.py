@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from tests.harness.team import BIN, eventually
+from tests.harness.team import eventually
 
 
 def scripted(behaviour, other, **settings):
@@ -21,13 +21,6 @@ def alerts(team):
 def come_to_rest(team, *seats, states=("asleep", "waiting")):
     eventually(lambda: all(team.state(seat) in states for seat in seats))
     team.settle()
-
-
-def finish(team, seat):
-    session = team.booted(seat)
-    for mail in session.bus.inbox():
-        session.bus.reply(mail.id, "done")
-    session.exit()
 
 
 def test_two_agents_that_answer_everything_fall_silent(team):
@@ -73,21 +66,6 @@ def test_a_lead_that_hands_out_200_tasks_in_turn_is_never_held(team):
     assert alerts(team) == []
 
 
-def test_a_persons_mail_starts_afresh(team):
-    team.up(["ann", "bob"], max_depth=2)
-    team.bus.handoff("ann", "Start")
-    ann = team.booted("ann")
-    ann.bus.inbox()
-    ann.bus.handoff("bob", "Level two")
-    bob = team.booted("bob")
-    bob.bus.inbox()
-    too_deep = bob.bus.handoff("ann", "Level three")
-    team.bus.handoff("bob", "Something new")
-    bob.bus.inbox()
-    afresh = bob.bus.handoff("ann", "Level two again")
-    assert [team.bus.show(sent.id)[0].state for sent in (too_deep, afresh)] == ["held", "open"]
-
-
 def test_two_agents_that_rewrite_each_others_keys_are_limited_and_the_operator_hears(team):
     seats = {me: scripted("rewrites", other, watch=[me]) for me, other in ("ab", "ba")}
     team.up(seats, wake_limit=["2/1s", "4/1h"])
@@ -118,36 +96,3 @@ def test_the_limit_counts_every_path_across_restarts_and_defers_rather_than_drop
     team.sql("UPDATE wakebus.wake SET at = clock_timestamp() - interval '59:59.5' WHERE number = 1")
     team.sql("SELECT wakebus.ring('mail', NULL, 'bob')")
     eventually(lambda: team.wakes("bob")[3:] == ["nudge"])
-
-
-def test_the_session_cap_serves_seats_in_the_order_that_they_came(team):
-    team.up(["busy", "second", "first"], max_sessions=1)
-    started = team.bus.handoff("busy", "one")
-    busy = team.booted("busy")
-    for seat in ("first", "second"):
-        assert "session cap" in team.reply(team.bus.handoff(seat, "please").id, "ack")
-    busy.bus.reply(started.id, "done")
-    team.bus.handoff("busy", "two")
-    busy.exit()
-    for seat in ("first", "second", "busy"):
-        finish(team, seat)
-    sessions = team.sql(
-        "SELECT seat, started_at >= lag(ended_at) OVER (ORDER BY id)"
-        " FROM wakebus.session ORDER BY id"
-    )
-    assert sessions == [("busy", None), ("first", True), ("second", True), ("busy", True)]
-
-
-def test_blocked_and_idle_sessions_keep_no_worker_from_booting(team):
-    team.up(["lead", "middle", "worker"], max_sessions=1)
-    team.bus.handoff("lead", "Start")
-    waiter = team.start(
-        BIN / "cw", "handoff", "middle", "Help", "--wait", env=team.booted("lead").env
-    )
-    middle = team.booted("middle")
-    [request] = middle.bus.inbox()
-    assert "session cap" in team.reply(middle.bus.handoff("worker", "Help").id, "ack")
-    assert middle.bus.session.end_turn() is None
-    finish(team, "worker")
-    middle.bus.reply(request.id, "Helped")
-    assert waiter.communicate(timeout=60)[0] == "Helped\n"

@@ -51,6 +51,7 @@ def environment_in(folder: Path) -> dict[str, str]:
         "TMPDIR": str(folder),
         "CW_HOME": str(folder / "data"),
         "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CEILING_DIRECTORIES": str(folder),
     }
 
 

@@ -63,6 +63,7 @@ def a_parked_seat_says_so_and_is_tried_at_once_on_resume(bus: Bus, bob: Seat) ->
         session.bus.reply(request, "done")
     session.exit()
     same((bob.state(), len(bus.replies(first, "report"))), ("asleep", 1))
+    same(bus.replies(first, "reminder"), [])
 
 
 @step(each=["status 75", "a failed turn"], bob={"watch": ["SEAT-a", "SEAT-b"]})

@@ -1,6 +1,7 @@
 """Each engine's own part of the runner, booted and beside a person."""
 
 import json
+import os
 import socket
 import subprocess
 from decimal import Decimal
@@ -79,7 +80,8 @@ def it_is_metered_and_its_calls_wait_for_approval(bus: Bus, bob: Seat, case: str
 
 @step(bob=ENGINE)
 def a_connected_engine_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -> None:
-    connecting = bus.start_cw("connect", bob)
+    _, keyboard = os.openpty()
+    connecting = bus.start_cw("connect", bob, stdin=keyboard)
     terminal = Agent(bob)
     lacks(terminal.puppet.arguments, "--print")
     plugin = Path(terminal.option("plugin-dir") or "") / ".claude-plugin/plugin.json"

@@ -22,7 +22,7 @@ def each_decision_runs_the_notify_command_once(bus: Bus, ceo: Seat) -> None:
     for count in (1, 2):
         sent = ceo.send("Ship it?", kind="decision")
         page = ceo.booted()
-        has(page.wake, str(sent))
+        has(page.wake, f"decision {sent} ")
         lacks(page.env.values(), *GITHUB_TOKENS.values())
         page.exit()
         same(ceo.final_wakes(), ["notify"] * count)

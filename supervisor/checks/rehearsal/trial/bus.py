@@ -86,11 +86,14 @@ class Bus:
         return [value for (value,) in self.sql(query, *arguments)]
 
     def start_cw(
-        self, *arguments: object, env: Mapping[str, str] | None = None
+        self,
+        *arguments: object,
+        env: Mapping[str, str] | None = None,
+        stdin: int = subprocess.DEVNULL,
     ) -> subprocess.Popen[str]:
         return subprocess.Popen(
             python_module("wakebus", *map(str, arguments)),
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
