@@ -24,10 +24,10 @@ from wakebus.listener.warm import ForkedRunner, Warm
 from wakebus.sessions import worktree_start
 from wakebus.sessions.launch import Launcher, session_mark
 from wakebus.sessions.leftovers import end_leftovers, find_leftovers, remove_unused_terminal_folders
+from wakebus.sessions.pages import SESSION_SECONDS, pager_command
 
 log = logging.getLogger(__name__)
 
-_NOTIFY_TIMEOUT = 60
 _LOG_FLUSH_TIMEOUT = 0.5
 # How long after a session's SIGTERM the listener's own may come, in a shutdown.
 _SHUTDOWN_GAP = 1
@@ -102,7 +102,9 @@ class Sessions:
             if seat.engine:
                 private_folder(launcher.home.seat_folder(name))
             environment = launcher.environment(name, seat, session, token, conversation)
-            argv = runner_command() if seat.engine else list(seat.command or seat.notify)
+            argv = runner_command() if seat.engine else list(seat.command)
+            if seat.human:
+                argv = pager_command(launcher.location)
             if seat.worktree and seat.command:
                 argv = python_module(worktree_start.__name__, *argv)
             folder = launcher.folder(seat)
@@ -155,7 +157,7 @@ class Sessions:
         self.running[running.note.session] = running
         self.events.watch_once(fd, lambda: self._exited(running))
         if running.note.origin == "notify":
-            self.events.schedule(running.note, _NOTIFY_TIMEOUT, lambda: self._end(running))
+            self.events.schedule(running.note, SESSION_SECONDS, lambda: self._end(running))
 
     def _exited(self, running: Running) -> None:
         note = running.note

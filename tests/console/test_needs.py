@@ -4,6 +4,7 @@ import pytest
 
 from wakebus import Refused
 from wakebus.client.needs import dismiss, read_needs
+from wakebus.db import schema
 
 
 def listed(stage, bus=None, most=None):
@@ -112,3 +113,21 @@ def test_many_failures_are_counted_and_the_newest_listed(stage):
     assert (len(needs), counts) == (2, {"failure": len(sent)})
     assert dismiss(stage.operator) == 5
     assert listed(stage) == []
+
+
+def test_what_went_wrong_before_an_upgrade_is_neither_listed_nor_paged(team):
+    with team.connection() as connection, schema.changing_schema(connection):
+        connection.execute("DROP SCHEMA IF EXISTS wakebus CASCADE; CREATE SCHEMA wakebus")
+        schema.change_tables(connection, 0, 4)
+        connection.execute("""
+            INSERT INTO seat (name) VALUES ('lead');
+            INSERT INTO session (seat, host, origin, token_hash, capped, nudgeable, running,
+                                 last_read, ended_at, exit_status)
+            VALUES ('lead', 'here', 'boot', '', true, false, false, '{1}', now(), 3);
+            INSERT INTO agent_org_handoff (sender, recipient, kind, body, outcome, closed_at, seen)
+            VALUES ('operator', 'lead', 'request', 'Old', 'failed', now() - interval '1h', true),
+                ('wakebus', 'operator', 'failure', 'It failed', NULL, NULL, true),
+                ('lead', 'operator', 'decision', 'Still open', NULL, NULL, true)""")
+        schema.upgrade(connection, 4)
+    assert [need.kind for need in read_needs(team.bus, [], None)[0]] == ["question"]
+    assert team.bus.caller.call("unpaged_ids") == []

@@ -69,7 +69,7 @@ def test_a_delegated_crash_is_on_the_first_screen_until_it_is_dismissed(team):
     assert first_screen[-4:-2] == ["    | KeyError: [hidden]", "    | \\x1b[2Jbye"]
     [need] = team.json("status")["needs_you"]
     assert (need["kind"], need["action"]) == ("failure", f"cw dismiss {failed}")
-    assert team.json("status", env=lead.env)["needs_you"][0]["output"] == ""
+    assert team.json("status", env=lead.env)["needs_you"] == []
 
     team.cw("dismiss", status=2)
     team.cw("dismiss", failed, env=lead.env, status=1)

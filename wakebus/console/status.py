@@ -104,8 +104,10 @@ class Status(Struct):
     def read_bus(self, bus: Bus, most_requests: int | None) -> None:
         ask = bus.caller.call
         self.budgets, self.usage = bus.spending.budgets(), bus.spending.by_seat()
-        found, self.need_counts = read_needs(bus, self.budgets, most_requests)
-        self.needs_you, self.schedules = needs.in_order(found), bus.schedules()
+        self.schedules = bus.schedules()
+        if bus.caller.is_owner:  # An agent could take the list for its own.
+            found, self.need_counts = read_needs(bus, self.budgets, most_requests)
+            self.needs_you = needs.in_order(found)
         seats = _with_usage(ask("list_seats"), self.usage)
         hosts = [HostStatus(*row) for row in ask("list_hosts")]
         requests = ask("list_open_requests", most_requests)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wakebus.base.errors import BadUsage
+from wakebus.config.notify import apprise_url
 from wakebus.config.settings import Config
 from wakebus.home.location import Location
 from wakebus.host.environment import bus_environment
@@ -20,9 +21,18 @@ def check_folders(config: Config, path: Path) -> None:
 
 
 def missing_programs(config: Config, location: Location) -> Iterator[str]:
-    """A sentence for each program that is not on the PATH that sessions get."""
-    usual_path = bus_environment(location.home).get("PATH", os.defpath)
+    """A sentence for each program that is not on the PATH that sessions get, or unusable URL."""
+    environment = bus_environment(location.home)
+    usual_path = environment.get("PATH", os.defpath)
     for name, seat in config.seats.items():
+        if url := apprise_url(seat):
+            from wakebus.sessions.pages.through_apprise import load  # Apprise is slow to import.
+
+            try:
+                load(url, environment | seat.env)
+            except ValueError as error:
+                yield f"seats.{name}.notify: {error}."
+            continue
         folder = seat.dir or location.config_path.parent
         for setting in ("command", "notify", "nudge"):
             if argv := getattr(seat, setting):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wakebus.base.processes import SESSION_MARK
 from wakebus.base.python_command import python_module
+from wakebus.config.notify import secret_variables, url_variables
 from wakebus.config.settings import Config, Seat
 from wakebus.home.location import Location
 from wakebus.home.paths import Home, private_folder, write_private
@@ -48,7 +49,12 @@ class Launcher:
         if not (path := self.home.bin / "cw").exists() or path.read_text() != shim:
             write_private(path, shim, 0o700)
 
-        self._inherited = inheritable(location, os.environ)
+        withheld = secret_variables(config.seats.values())
+        self._inherited = {
+            name: value
+            for name, value in inheritable(location, os.environ).items()
+            if name not in withheld
+        }
         self._session_url = session_url
         self._commit_naming = CommitNaming(self.home)
 
@@ -73,7 +79,11 @@ class Launcher:
     def environment(
         self, name: str, seat: Seat, session: int, token: str, conversation: str | None
     ) -> dict[str, str]:
-        inherited = self._inherited if seat.human else self._with_own_terminals(session)
+        inherited = (
+            self._inherited | url_variables(seat, os.environ)
+            if seat.human
+            else self._with_own_terminals(session)
+        )
         environment = child_environment(self.location, seat, inherited)
         environment |= {"CW_SEAT": name, "CW_TOKEN": token, "CW_DATABASE_URL": self._session_url}
         environment[SESSION_MARK] = session_mark(self.home, session)

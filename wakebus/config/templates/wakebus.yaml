@@ -8,10 +8,10 @@ name: $name
 budget: 100usd/24h
 
 seats:
-  # You. `notify` runs when an answer, decision or alert arrives, with a short text on stdin.
+  # You. `notify` pages you with questions, answers and alerts: an Apprise URL, or a command.
   operator:
     human: true
-    # notify: [./page-me.sh]
+    # notify: "ntfy://$${NTFY_TOPIC}"
 
   # Needs no model: it answers each request with the request's own text.
   echo:

@@ -6,6 +6,7 @@ Its arguments are the bus's home and the applied copy of its config.
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,19 +55,21 @@ def _write(bus: Bus, config: Config, home: Home, ids: list[int]) -> tuple[str, s
 
 
 def main(home: Home, applied_copy: Path) -> None:
-    config = read_config(Path(os.environ["CW_CONFIG"]), applied_copy)
-    seat, wake = config.seats[os.environ["CW_SEAT"]], sys.stdin.read().strip()
+    # A large team's file takes long to parse, so that is done during the wait.
+    reading = ThreadPoolExecutor().submit(read_config, Path(os.environ["CW_CONFIG"]), applied_copy)
+    wake = sys.stdin.read().strip()
     ids: list[int] = []
     written: tuple[str, str] | None = ("You have mail", "Read it: cw inbox")
     try:
         with Bus.connect() as bus:
             ids = _gather(bus)
-            written = _write(bus, config, home, ids)
+            written = _write(bus, reading.result(), home, ids)
             wake = bus.caller.value("current_wake_text") or wake
     except WakebusError as error:
         print(f"The page says only that there is mail: {error}", flush=True)
     if written:
-        title, body = written
+        config, (title, body) = reading.result(), written
+        seat = config.seats[os.environ["CW_SEAT"]]
         # A command's first line is the wake text, which scripts may parse.
         first_line = f"[{config.name}] {title}" if apprise_url(seat) else wake
         try:
