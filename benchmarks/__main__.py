@@ -5,7 +5,7 @@ import sys
 
 NAMES = ("queues", "waking", "commands", "board", "wide", "recovery")
 NAMES += ("engines", "connected", "metering", "budgets", "supervision", "operating", "gate")
-NAMES += ("morning",)
+NAMES += ("morning", "worktrees")
 
 for name in sys.argv[1:] or NAMES:
     print(f"\n== {name}", flush=True)

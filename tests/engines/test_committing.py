@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.engines import homes
-from tests.engines.colleague import answer
+from tests.engines.colleague import Hold, answer
 from tests.engines.tools import shell, write_file
 from tests.harness.repository import Repository
 from tests.harness.team import eventually
@@ -54,6 +54,11 @@ def test_it_commits_unasked_and_the_projects_hook_runs(team, agent, app):
     assert app.message("wakebus/builder").endswith(
         f"Wakebus-Seat: builder\nWakebus-Task: {request}\nHook: ran"
     )
+    if agent.engine in ("codex", "reasonix"):  # A resumed conversation gets a new sandbox.
+        agent.wait_until("asleep")
+        again = shell(agent, "git commit --allow-empty -m Again")
+        agent.script.work = lambda mail: [again, answer(mail)]
+        assert "Again" in agent.ask("once more")
     assert team.bus.approvals.pending() == []
     assert app.persons_side() == before
 
@@ -100,6 +105,35 @@ def test_a_renamed_seat_keeps_its_conversation(team, agent, app):
     agent.settings["renamed_from"] = "builder"
     agent.up().ask("the second task")
     assert agent.model.requests[-1].mentions("the first task")
+
+
+@pytest.mark.parametrize("agent", ["codex"], indirect=True)
+def test_cw_connect_opens_the_engine_in_the_worktree(team, agent, app):
+    agent.script.work = lambda mail: [
+        shell(agent, "git commit --allow-empty -m Live"),
+        answer(mail),
+    ]
+    agent.up().connect()
+    assert "Live" in agent.ask("commit")
+
+
+def test_two_builders_in_one_folder_take_turns(team, hire):
+    Repository(team.project, team.env)
+    first, second, third = (hire("claude", name) for name in ("first", "second", "third"))
+    seats = {it.name: it.settings for it in (first, second, third)}
+    team.up(seats)
+    hold = Hold()
+    first.script.work = lambda mail: [hold, answer(mail)]
+    first.send("the long task")
+    hold.wait()
+    waiting, reading = second.send("the next task"), third.send("only read")
+    assert "first is working in the same checkout" in team.reply(waiting, "ack")
+    third.settings["takes_turns"] = False
+    team.up(seats)
+    team.reply(reading, "answer")
+    assert team.wakes("second") == []
+    hold.release()
+    team.reply(waiting, "answer")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 
 from tests.engines import homes
 from tests.engines.colleague import Hold
+from tests.harness.repository import Repository
 from wakebus.config.reading import read_config
 from wakebus.config.settings import Seat
 from wakebus.engines import load, names
@@ -37,6 +38,16 @@ def test_init_writes_a_seat_with_editing_rights_for_each_installed_engine(team):
         assert seats[name].engine == name
         assert list(seats[name].args) == editing.get("args", [])
         assert seats[name].env == editing.get("env", {})
+
+
+def test_init_asks_for_worktrees_only_where_cw_up_would_accept_them(team):
+    path = program(team.folder / "bin", "codex", "exit 1")["PATH"] + os.pathsep + os.defpath
+    repository = Repository(team.project, team.env, files={})
+    for has_commit in (False, True):
+        team.cw("init", env={"PATH": path})
+        assert read_config(team.config).seats["codex"].worktree is has_commit
+        repository.commit({"file": str(has_commit)})
+        team.config.unlink()
 
 
 def test_init_leaves_a_missing_engine_as_a_comment(team):

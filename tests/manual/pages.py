@@ -77,6 +77,7 @@ PAGE_RULES = {
         "cw board watch": Run(prefix=as_seat("tester"), same_output=True),
         "cw board set": Run(prefix=as_seat("builder"), same_output=True),
     },
+    "first-team.md": dict.fromkeys(("cw ", "git "), "test_first_team.py types these, with engines"),
     "gate.md": {
         "rfcgate init": Run(before=_REPOSITORY, without_bus=True),
         "rfcgate enroll": Run(prefix=_ASKPASS),

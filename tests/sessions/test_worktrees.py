@@ -85,6 +85,8 @@ def test_each_answer_names_its_own_commits_and_what_is_not_committed(team, shop)
     rows = team.sql("SELECT tasks, branch, sha FROM commits_of(%s)", shop.request)
     assert rows == [([shop.request], "wakebus/builder", shop.app.tip("wakebus/builder~"))]
     assert "Commits" not in shop.run("rm draft")
+    team.cw("db", "prune", "--older-than", "1ms")
+    assert team.sql("SELECT FROM wakebus.answer_commit") == []
 
 
 @pytest.mark.parametrize("how", ["merge", "squash", "cherry-pick"])
@@ -159,6 +161,9 @@ def test_a_reviewer_keeps_what_it_checked_out_until_its_task_is_over(team, shop)
     reviewer.bus.inbox()
     team.cw("reply", request, "fine", env=reviewer.env)
     assert team.reply(request, "answer") == "fine"
+
+    shop.run("git commit -q --amend -m Better")
+    assert shop.unfinished() == [("builder", 1, 0)]
 
     # The next task comes to the same session.
     tip = app.commit({"news": "1"})
@@ -292,3 +297,22 @@ def test_a_renamed_seat_keeps_its_folder_work_and_logs_on_a_renamed_branch(team,
     assert answer.startswith(f"{shop.worktree}\ndraft [0]\n\nCommits on wakebus/maker:")
     assert "Add kept" not in answer
     assert shop.output("ls") == "README.md"
+
+
+@pytest.mark.parametrize("script", ["true", commit("unmerged")])
+def test_a_start_in_a_whole_worktree_runs_git_once_and_the_listener_never(team, shop, script):
+    calls, wrapper = team.folder / "calls", team.folder / "bin/git"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\necho $PPID >> {calls}\nexec {shutil.which("git")} "$@"\n')
+    wrapper.chmod(0o755)
+    team.env["PATH"] = f"{wrapper.parent}:{team.env['PATH']}"
+    shop.up()
+    calls.write_text("")  # The listener has asked which commit its own code is at.
+    shop.run(script)
+    shop.run("true")
+    shop.up(command=team.puppet_command)
+    assert str(team.listener.pid) not in calls.read_text().split()
+    calls.write_text("")
+    team.bus.handoff("builder", "please")
+    session = team.booted("builder")
+    assert calls.read_text().split() == [str(session.pid)]

@@ -1,6 +1,7 @@
 """Engine seats that share one git checkout take turns."""
 
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
@@ -107,3 +108,18 @@ def test_who_does_not_take_turns(stage, seat_in):
     for name in ("bob", *free):
         stage.operator.handoff(name, "please")
     assert sorted(stage.listen()) == sorted(free)
+
+
+def test_the_sweep_excuses_mail_only_while_it_waits_for_its_turn(team, trio):
+    def late():
+        found = trio.call("troubled_seats", *(timedelta(minutes=10),) * 3)
+        return [seats for kind, _, _, seats, _ in found if kind == "unread"]
+
+    trio.ask("ann")
+    trio.operator.handoff("bob", "please")
+    trio.listen()
+    team.sql("UPDATE wakebus.agent_org_handoff SET created_at = created_at - interval '1h'")
+    team.sql("UPDATE wakebus.host SET awake_since = now() - interval '1h'")
+    assert late() == []
+    team.sql("UPDATE wakebus.session SET ended_at = now() - interval '1h'")
+    assert late() == [["bob"]]

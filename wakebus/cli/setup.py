@@ -72,7 +72,7 @@ def init() -> None:
 @click.command()
 @click.option("--agent", type=click.Choice(["echo", "lead"]), help="Be one scripted agent.")
 def demo(agent: str | None) -> None:
-    """Run scripted agents on a throwaway bus, and print who woke whom and how fast.
+    """Run scripted agents on a throwaway bus: who wakes whom, a budget stop and an approval.
 
     It needs no model key, and leaves nothing running.
 

@@ -68,9 +68,15 @@ def uncommitted_files(worktree: Worktree, git: Git) -> list[str]:
 
 
 def count_on_no_branch(git: Git) -> int:
-    """Commits that only a detached HEAD holds."""
+    """Commits that were made here, and that only a detached HEAD holds."""
     others = "--branches", "--tags", "--remotes"
-    return int(git.run("rev-list", "--count", "--ignore-missing", "HEAD", "--not", *others))
+    loose = git.run("rev-list", "--ignore-missing", "HEAD", "--not", *others).split()
+    if not loose:
+        return 0
+    # A reviewer may have checked out a commit that its author has since amended or squashed.
+    moves = git.run("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+    reasons = {move.split(" ")[1] for move in moves.split("\n") if move.startswith(f"{loose[0]} ")}
+    return 0 if reasons == {"checkout:"} else len(loose)
 
 
 def count_unmerged(git: Git, base: str, tip: str) -> int:

@@ -84,6 +84,9 @@ class Codex(Engine):
         from websockets.sync.client import unix_connect
 
         sandbox, settings, terminal_args = self._split_args()
+        if self.launch.writable:
+            roots = json.dumps(self.launch.writable, ensure_ascii=False)
+            settings.insert(0, f"--config=sandbox_workspace_write.writable_roots={roots}")
         path = self.launch.nudge_socket + "c"
         server = ["app-server", "--listen", f"unix://{path}", *settings, *self._wiring()]
 

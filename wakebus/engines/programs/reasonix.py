@@ -52,8 +52,7 @@ class Reasonix(Engine):
                 yield run
             return
 
-        if self.launch.writable:
-            self._open_sandbox()
+        self._open_sandbox()
         given = {"--model": picked.model, "--max-steps": picked.max_steps}
         args = [f"{name}={value}" for name, value in given.items() if value]
         with self._serving(args, process_group=0) as (process, client, _):
@@ -68,6 +67,8 @@ class Reasonix(Engine):
 
     def _open_sandbox(self) -> None:
         """`serve` has no --add-dir. Without this, a commit works only when the model asks again."""
+        if not self.launch.writable:
+            return
         home = Path(self.environment.get("REASONIX_HOME") or Path.home() / ".reasonix")
         file = Path(SETTINGS_FILE)
         projects = read_or_empty(file).partition(OUR_SETTINGS)[0]
@@ -91,6 +92,7 @@ class Reasonix(Engine):
     @contextmanager
     def interactive(self) -> Iterator[Live]:
         add_mcp_server(Path(MCP_FILE))
+        self._open_sandbox()
         parser = options()
         # `serve` has none of these options: it asks the person instead.
         parser.add_argument("--permission-mode")
