@@ -43,6 +43,9 @@ class Worker:
         self._buses: dict[str, Bus] = {}
         self._failures = 0
         self._printing = threading.Lock()
+        # Kept from the processes that steps start, which could write to it or hold it open.
+        self._output = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def run(self) -> None:
         self._print(Planned([START, *(step.name for step in self._chosen)]))
@@ -80,7 +83,7 @@ class Worker:
 
     def _print(self, message: Planned | Tried) -> None:
         with self._printing:
-            print(msgspec.json.encode(message).decode(), flush=True)
+            print(msgspec.json.encode(message).decode(), file=self._output, flush=True)
 
 
 if __name__ == "__main__":

@@ -38,9 +38,12 @@ class Claude(Agent):
         self.emit(type="stream_event", event={"type": "message_start", "message": started})
         ended = {"type": "message_delta", "usage": {"output_tokens": output}}
         self.emit(type="stream_event", event=ended)
-        # The real one waits between calls only for a hook that the runner has asked for.
-        has(self._hooks, "PostToolBatch")
-        return self._ask(subtype="hook_callback", input={}) is not None
+        return self.run_hook("PostToolBatch")
+
+    def run_hook(self, name: str, **details: str) -> bool:
+        """The real one waits between calls only for a hook that the runner has asked for."""
+        has(self._hooks, name)
+        return self._ask(subtype="hook_callback", input=details) is not None
 
     def use_tokens(self, fresh: int, cached: int, output: int) -> None:
         self.call_model(output=output, input_tokens=fresh, cache_read_input_tokens=cached)

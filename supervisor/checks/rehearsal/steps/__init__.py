@@ -1,5 +1,7 @@
 """The steps, in a module for each subject."""
 
+import shutil
+
 from wakebus.supervisor.checks.rehearsal.steps import (
     access,
     approvals,
@@ -9,9 +11,11 @@ from wakebus.supervisor.checks.rehearsal.steps import (
     engines,
     folder,
     guards,
+    hosts,
     jobs,
     mail,
     mcp,
+    needs,
     people,
     reloading,
     reminders,
@@ -21,14 +25,29 @@ from wakebus.supervisor.checks.rehearsal.steps import (
     turns,
     waits,
     waking,
+    worktrees,
 )
 from wakebus.supervisor.checks.rehearsal.trial import Step
 
 # Later subjects rely on earlier ones, so the first step that fails is nearest the cause.
 _SUBJECTS = [
     *(waking, mail, reminders, endings, waits, people, stopping, access, board, folder, guards),
-    *(budgets, approvals, jobs, runner, mcp, turns, engines, reloading, restarts),
+    *(
+        budgets,
+        approvals,
+        jobs,
+        runner,
+        mcp,
+        turns,
+        engines,
+        worktrees,
+        needs,
+        reloading,
+        hosts,
+        restarts,
+    ),
 ]
+_HAS_GIT = bool(shutil.which("git"))
 
 ALL = [
     step
@@ -36,5 +55,5 @@ ALL = [
     for declared in vars(subject).values()
     if isinstance(declared, list)
     for step in declared
-    if isinstance(step, Step)
+    if isinstance(step, Step) and (_HAS_GIT or not step.needs_git)
 ]

@@ -1,5 +1,8 @@
 """Tool calls that wait for a person's permission."""
 
+from contextlib import suppress
+
+from wakebus import Refused
 from wakebus.supervisor.checks.rehearsal.trial import (
     NUDGED,
     Bus,
@@ -67,6 +70,9 @@ def a_denial_gives_its_reason_and_is_final_for_that_request(bus: Bus, bob: Seat)
 @step()
 def five_calls_may_wait_and_cancelling_withdraws_them(bus: Bus, bob: Seat) -> None:
     request, session = bob.at_work()
+    with suppress(Refused):
+        _may(session, "x" * (257 << 10))
+    same(_pending(bus, bob), [])
     same([_may(session, f"make {number}") for number in range(7)], [False] * 7)
     same(len(_pending(bus, bob)), 5)
     bus.operator.cancel(request)

@@ -1,11 +1,21 @@
 """Metering, and the budgets of the bus, a seat and a task."""
 
 import os
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from wakebus.client.spending import ModelCall
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
-from wakebus.supervisor.checks.rehearsal.trial import Bus, Puppet, Seat, has, refused, same, step
+from wakebus.supervisor.checks.rehearsal.trial import (
+    Bus,
+    Puppet,
+    Seat,
+    has,
+    refused,
+    same,
+    step,
+    within,
+)
 
 
 def _spend(session: Puppet, usd: str = "0", tokens: int = 0) -> str | None:
@@ -85,6 +95,7 @@ def a_task_s_budget_covers_what_it_leads_to_and_holds_up_no_other(
     working.await_end()
     same((worker.final_wakes(), bus.state(part)), (["boot"], "open"))
 
+    has(bus.alerts(f"--request {root}")[-1], "cw budget add")
     other = worker.send()
     working = worker.booted()
     same([it.id for it in working.bus.inbox()], [other])
@@ -108,3 +119,13 @@ def the_bus_s_budget_counts_every_seat(bus: Bus, ann: Seat, bob: Seat) -> None:
     bus.operator.control.pause(ann)
     bus.operator.spending.add("10usd")
     same([it.id for it in bob.booted().bus.inbox() if it.again], [request])
+
+
+@step(bob={"budget": "1usd/1h"})
+def work_goes_on_only_when_a_tenth_of_the_budget_is_free(bus: Bus, bob: Seat) -> None:
+    _, session = bob.at_work(remind_after=86400)
+    for usd in ("0.04", "0.07", "0.89"):
+        bob.pass_time(10)
+        _spend(session, usd)
+    [until] = [it.until for it in bus.operator.spending.budgets() if it.seat == bob and it.until]
+    within((until - datetime.now(UTC)).total_seconds() / 60, 42, 50)

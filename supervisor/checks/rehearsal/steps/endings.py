@@ -8,6 +8,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     SESSION,
     Bus,
     Seat,
+    becomes,
     eventually,
     has,
     same,
@@ -79,7 +80,8 @@ def a_session_that_asks_for_another_try_hands_its_mail_back(bus: Bus, bob: Seat,
     if case == "a failed turn":
         session.bus.session.report(failure="the API is down")
     session.exit(75 if case == "status 75" else 0)
-    again = [(it.kind, it.again) for it in bob.booted().bus.inbox()]
+    has((session := bob.booted()).wake, "again")
+    again = [(it.kind, it.again) for it in session.bus.inbox()]
     same(again, [("request", True), ("board", True), ("board", True)])
     same((bus.replies(sent, "failure"), bus.replies(sent, "reminder")), ([], []))
 
@@ -145,3 +147,22 @@ def a_clean_exit_ends_its_children_and_stop_ends_its_daemons(bus: Bus, bob: Seat
     same(daemon.is_alive(), True)
     bus.operator.control.stop(bob)
     await_exit(daemon)
+
+
+@step()
+def a_session_that_works_clears_the_count_of_tries(bus: Bus, bob: Seat) -> None:
+    sent = bob.send()
+    bob.booted().exit()
+    (session := bob.booted()).bus.reply(sent, "done")
+    session.exit()
+    same(bus.column("SELECT tries FROM wakebus.seat WHERE name = %s", bob), [0])
+
+
+@step()
+def a_seat_keeps_the_logs_of_its_last_twenty_sessions(bus: Bus, bob: Seat) -> None:
+    for length in range(1, 26):
+        write_private(bus.home.session_log(bob, 0).with_name(f"{'0' * length}.log"), "old")
+    session = bob.live()
+    session.exit()
+    log = bus.home.session_log(bob, session.session)
+    becomes(lambda: (len(list(log.parent.iterdir())), log.exists()), (20, True))

@@ -104,3 +104,11 @@ def a_link_or_a_file_that_cannot_be_a_value_is_left_alone(bus: Bus, key: Seat) -
     bus.operator.board.set(link.name, "through the link")
     _catch_up(bus, key)
     same((private.read_text(), binary.read_bytes()), ("private", b"\xff\x00"))
+
+
+@step(key=HUMAN)
+def a_save_from_an_editor_that_missed_a_write_is_pointed_out(bus: Bus, key: Seat) -> None:
+    _mirrored(bus, key, "one\ntwo\n")
+    _mirrored(bus, key, "one\ntwo\nfrom the bus\n").write_text("one\ntwo\nfrom the editor\n")
+    becomes(partial(_value, bus, key), "one\ntwo\nfrom the editor\n")
+    eventually(key.alerts, "an alert about the lost write")

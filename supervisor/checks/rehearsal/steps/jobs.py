@@ -101,3 +101,22 @@ def a_frozen_worker_s_job_goes_to_another(bus: Bus, queue: Seat) -> None:
     await_exit(command.process)
     bus.output_of(worker)
     same(bus.operator.jobs(queue), [])
+
+
+@step(queue=HUMAN)
+def a_command_s_status_counts_and_a_killed_worker_s_job_is_taken_back(
+    bus: Bus, queue: Seat
+) -> None:
+    bus.operator.enqueue(queue, "the text")
+    env = bus.env | {"REHEARSAL_SEAT": queue}
+    worker = bus.start_cw(
+        "work", queue, "--lease", "1h", "--backoff", "10ms", "--", *SESSION, env=env
+    )
+    queue.booted().leave(3)
+    same((command := queue.booted()).env["CW_JOB_ATTEMPT"], "2")
+    worker.kill()
+    await_exit(command.process)
+    done: list[Job] = []
+    with _client(bus) as other:
+        Background(partial(other.work, queue, done.append, backoff=0.01, limit=1)).result()
+    same([it.attempt for it in done], [3])

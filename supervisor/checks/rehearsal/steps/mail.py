@@ -5,6 +5,7 @@ from functools import partial
 
 import psycopg
 
+import wakebus
 from wakebus import Refused, RequestFailed, TimedOut
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -41,6 +42,8 @@ def a_key_makes_a_send_safe_to_repeat(bus: Bus, ceo: Seat) -> None:
     same((again.id, first.repeated, again.repeated), (first.id, False, True))
     refused(ceo.send, "another text", key=ceo)
     same(ceo.unread(), ["request"])
+    with wakebus.Bus.connect(bus.url, as_seat=ceo) as other_sender:
+        same(other_sender.handoff(ceo, "once", key=ceo).repeated, False)
 
 
 @step()
@@ -149,3 +152,14 @@ def the_command_line_asks_and_gets_the_answer(bus: Bus, bob: Seat) -> None:
     same((request["body"], request["state"]), ("Run the tests", "open"))
     session.bus.reply(request["id"], "All pass")
     same(bus.output_of(asking), "All pass\n")
+
+
+@step(ceo=HUMAN)
+def an_asker_is_woken_when_somebody_else_cancels(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    session = bob.live()
+    own, other = (session.bus.handoff(ceo, "Which one?").id for _ in range(2))
+    same(session.bus.cancel(own), [own])
+    session.exit()
+    same(bob.final_wakes(), ["boot"])
+    bus.operator.cancel(other)
+    same([it.reply_to for it in bob.booted().bus.inbox() if it.kind == "failure"], [other])

@@ -31,9 +31,15 @@ def _hang_up(bus: Bus) -> None:
 
 
 @step(on=RELOADED, bob={"watch": ["SEAT"]}, cy={"budget": "1usd/1h"})
-def up_applies_the_file_and_nothing_does_before(bus: Bus, ann: Seat, bob: Seat, cy: Seat) -> None:
+def up_applies_the_file_and_nothing_does_before(
+    bus: Bus, ann: Seat, bob: Seat, cy: Seat, parked: Seat
+) -> None:
     listener, added = bus.listener, Seat.on(bus, f"new-{ann}")
     owed, retired = ann.at_work()
+    retired.bus.board.promise(ann)
+    park = "UPDATE wakebus.seat SET tries = 9, trouble = 'it broke', retry_at = now() + '1 hour'"
+    bus.sql(f"{park} WHERE name = %s", parked)
+    parked.send()
     spent, spending = cy.at_work()
     spending.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal(1))])
     spending.await_end()
@@ -50,6 +56,8 @@ def up_applies_the_file_and_nothing_does_before(bus: Bus, ann: Seat, bob: Seat, 
     has(bus.reply(owed, "failure"), "retired")
     await_exit(retired.process)
     refused(ann.send)
+    eventually(lambda: bus.operator.board.get(ann).error, "a retired seat's promise to break")
+    parked.booted()
     same(bus.operator.board.set(bob, "no longer watched").watchers, 0)
     bus.reply(bob.send(), "reminder")
     same(bob.booted().env.get("EDITED"), "yes")

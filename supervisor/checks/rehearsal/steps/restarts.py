@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import wakebus
 from wakebus.db.embedded import EmbeddedPostgres
@@ -24,6 +25,8 @@ def a_new_listener_takes_over_from_one_that_was_killed(
     bus: Bus, busy: Seat, dead: Seat, asleep: Seat, timed: Seat, limited: Seat
 ) -> None:
     _, adopted = busy.at_work()
+    busy.send()
+    busy.nudged()
     interrupted, killed = dead.at_work()
     left_behind = killed.start("daemon")
     later, timing = timed.at_work()
@@ -54,9 +57,8 @@ def a_new_listener_takes_over_from_one_that_was_killed(
     keys = busy, dead, f"{dead}.conflict"
     values = ["from the editor", "from the bus", "from the editor"]
     becomes(lambda: [bus.operator.board.get(key).value for key in keys], values)
-    busy.send()
-    busy.nudged()
-    same(busy.wakes(), ["boot", "nudge"])
+    busy.nudged()  # again, since the old listener may not have delivered it
+    same(busy.wakes(), ["boot", "nudge", "nudge"])
     adopted.exit()
     busy.booted()
 
@@ -71,6 +73,8 @@ def a_listener_that_is_stopped_leaves_its_sessions_running(
     due, _ = slow.at_work()
     bus.end_listener(signal.SIGTERM)
     exited.kill()
+    stranger = subprocess.Popen(["sleep", "600"], start_new_session=True)  # with the same pid
+    bus.sql("UPDATE wakebus.session SET pid = %s WHERE seat = %s", stranger.pid, gone)
     soon = "UPDATE wakebus.agent_org_handoff SET remind_at = now() + '2 seconds' WHERE id = %s"
     bus.sql(soon, due)
     bus.up()
@@ -78,6 +82,8 @@ def a_listener_that_is_stopped_leaves_its_sessions_running(
     # Its exit status is unknown, and counts as 0.
     same([(it.kind, it.reply_to) for it in gone.booted().bus.inbox()], [("reminder", unanswered)])
     bus.reply(due, "reminder")
+    same(stranger.poll(), None)
+    has(bus.cw("listen", status=1), "already")
     busy.pass_time(6)
     same((adopted.read(), len(bus.replies(reminded, "ack"))), (["reminder"], 1))
     same((adopted.bus.reply(reminded, "still here").kind, busy.wakes()), ("answer", ["boot"]))

@@ -1,11 +1,23 @@
 """An engine's booted session under the real runner: its turns, conversation and failures."""
 
+import os
 import re
+import signal
 import time
 
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
-from wakebus.supervisor.checks.rehearsal.trial import ENGINE, Bus, Seat, has, lacks, same, step
+from wakebus.supervisor.checks.rehearsal.trial import (
+    ENGINE,
+    Bus,
+    Seat,
+    eventually,
+    has,
+    lacks,
+    same,
+    step,
+)
 from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY, GITHUB_TOKENS
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
 def _at_work(seat: Seat) -> tuple[int, Claude]:
@@ -26,6 +38,7 @@ def an_engine_is_booted_and_answers_through_mcp(bus: Bus, bob: Seat) -> None:
     same((agent.option("allowedTools"), agent.resumed), ("mcp__wakebus", None))
     same([it for it in engine.arguments if re.search("bypass|dangerous|permission-mode", it)], [])
     same((engine.folder, engine.env.get("MINE")), (bus.folder / "elsewhere", "yes"))
+    lacks(engine.env, "CLAUDECODE")
     lacks(engine.env.values(), *GITHUB_TOKENS.values())
     has(agent.mcp.call("inbox"), "secret plans")
     agent.say(f"My key is {API_KEY}, and that is all")
@@ -121,7 +134,37 @@ def requests_fail_when_the_engine(bus: Bus, bob: Seat, case: str) -> None:
         has(bus.reply(request, "failure"), "137")
     else:
         agent.say("Half of it is done")
+        aside = {"content": [{"type": "text", "text": "A subagent's words"}]}
+        agent.emit(type="assistant", message=aside, parent_tool_use_id="one")
         agent.end_turn(is_error=True, subtype="error_max_budget_usd", result="Over its budget")
         has(bus.reply(request, "failure"), "Over its budget", "Half of it is done")
     agent.puppet.await_end()
     same(bob.final_wakes(), ["boot"])
+
+
+@step(bob=ENGINE)
+def an_engine_that_would_wait_long_to_retry_is_booted_again_then(bus: Bus, bob: Seat) -> None:
+    request, agent = _at_work(bob)
+    agent.emit(type="system", subtype="api_retry", attempt=1, error="429", retry_delay_ms=3_600_000)
+    agent.await_interruption()
+    bus.reply(request, "report")
+    same((bob.final_wakes(), bob.state(), bus.state(request)), (["boot"], "deferred", "open"))
+
+
+@step(bob=ENGINE)
+def a_conversation_that_is_rejected_twice_is_replaced(bus: Bus, bob: Seat) -> None:
+    request, first = _at_work(bob)
+    first.answer(request)
+    bob.send()
+    for _ in range(2):
+        same((agent := Claude(bob)).resumed, first.conversation)
+        agent.end_turn(is_error=True, result="Bad request", api_error_status=400)
+    same((Claude(bob).resumed, bob.wakes()), (None, ["boot"] * 3))
+
+
+@step(bob=ENGINE)
+def an_engine_does_not_outlive_its_runner(bus: Bus, bob: Seat) -> None:
+    request, agent = _at_work(bob)
+    os.kill(eventually(lambda: bob.teammate().pid, "the runner's pid"), signal.SIGKILL)
+    await_exit(agent.puppet.process)
+    has(bus.reply(request, "failure"), "signal 9")

@@ -1,5 +1,7 @@
 """Pausing, the emergency brake, and a person who takes a seat."""
 
+import os
+
 import wakebus
 from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
@@ -54,6 +56,7 @@ def stop_ends_every_process_and_token_and_keeps_unread_mail(bus: Bus, bob: Seat,
 def a_connected_seat_is_nudged_and_never_booted_or_ended(bus: Bus, bob: Seat) -> None:
     connecting = bus.start_cw("connect", bob, "--", *SESSION)
     session = bob.booted()
+    refused(bus.operator.caller.call, "connect_seat", bob, "rehearsal", os.getpid(), "", False)
     sent = bob.send()
     for _ in range(3):
         bob.nudged()

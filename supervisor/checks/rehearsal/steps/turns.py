@@ -1,5 +1,7 @@
 """What the real runner does during a turn: metering, limits, interruptions and approvals."""
 
+import json
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -114,3 +116,15 @@ def without_approvals_the_sender_hears_what_was_refused(bus: Bus, bob: Seat) -> 
     agent.end_session(permission_denials=[{"tool_name": "WebFetch", "tool_use_id": "a"}])
     has(bus.reply(request, "report"), "WebFetch")
     same(bus.alerts(bob, "approval"), [])
+
+
+@step(bob=ENGINE)
+def a_subagent_s_calls_are_metered_too(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    agent = Claude(bob)
+    (records := bus.folder / f"record-{bob}" / "subagents").mkdir(parents=True)
+    made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": 7}}
+    entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
+    (records / "agent-helper.jsonl").write_text(json.dumps(entry) + "\n")
+    agent.run_hook("SubagentStop", agent_id="helper", transcript_path=f"{records.parent}.jsonl")
+    same(bus.operator.spending.of_request(request).output_tokens, 7)

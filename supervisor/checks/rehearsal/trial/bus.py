@@ -48,7 +48,8 @@ class Bus:
         self.puppets = Puppets(self, address)
         self.env = {**os.environ, **GITHUB_TOKENS, "REHEARSAL_SOCKET": str(address)}
         self.env |= {"SOME_API_KEY": API_KEY, "OWNER_URL": url, "PGPASSWORD": "made-up-password"}
-        self.env["TMUX"] = f"{folder}/no-such-server,1,0"
+        # As if `cw up` were typed in tmux, or by an agent.
+        self.env |= {"TMUX": f"{folder}/no-such-server,1,0", "CLAUDECODE": "1"}
         self._spare_clients: list[Clients] = []
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +17,14 @@ from wakebus.supervisor.checks.rehearsal.trial.step import SHARED, Setup, Step
 from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 from wakebus.supervisor.checks.rehearsal.workspace import programs_in
 
+_GIT_CONFIG = """
+[user]
+name = Rehearsal
+email = rehearsal@example.com
+[init]
+defaultBranch = main
+"""
+
 
 def _write_stand_ins(folder: Path) -> None:
     """One for every engine, so that no real one can be started."""
@@ -28,6 +37,7 @@ def _write_stand_ins(folder: Path) -> None:
 
 def start_buses(folder: Path, steps: list[Step]) -> dict[str, Bus]:
     _write_stand_ins(folder)
+    (folder / ".gitconfig").write_text(_GIT_CONFIG)  # the folder is HOME
     postgres = EmbeddedPostgres(Home(data_folder() / SHARED.name))
     postgres.start()
     with closing(connect(postgres.url)) as connection:
@@ -41,7 +51,7 @@ def start_buses(folder: Path, steps: list[Step]) -> dict[str, Bus]:
         buses[step.setup.name].seats |= dict(step.seats.values())
         for _, settings in step.seats.values():
             if "dir" in settings:
-                (buses[step.setup.name].folder / settings["dir"]).mkdir(exist_ok=True)
+                _make_folder(buses[step.setup.name].folder / settings["dir"], step.needs_git)
     for bus in buses.values():
         bus.write_file()
     for bus, command in [(bus, bus.start_cw("up", "--no-monitor")) for bus in buses.values()]:
@@ -57,3 +67,10 @@ def _new_bus(folder: Path, url: str, setup: Setup) -> Bus:
         connection.execute(f"CREATE DATABASE {setup.name} TEMPLATE postgres")
     own_url = url.replace("/postgres?", f"/{setup.name}?")
     return Bus(folder / setup.name, own_url, {"database": own_url, **setup.settings})
+
+
+def _make_folder(path: Path, is_repository: bool) -> None:
+    if is_repository and not path.exists():
+        subprocess.run(["git", "init", "--quiet", path], check=True)
+        subprocess.run(["git", "commit", "-qm", "Start", "--allow-empty"], cwd=path, check=True)
+    path.mkdir(exist_ok=True)

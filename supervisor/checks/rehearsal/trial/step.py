@@ -45,6 +45,7 @@ class Step:
     case: str
     setup: Setup
     is_last: bool
+    needs_git: bool
     # By the function's parameter: the seat's name and settings.
     seats: dict[str, tuple[str, dict[str, Any]]]
 
@@ -56,14 +57,19 @@ class Step:
 
 
 def step(
-    *, on: Setup = SHARED, each: Sequence[str] = (), last: bool = False, **settings: Settings
+    *,
+    on: Setup = SHARED,
+    each: Sequence[str] = (),
+    last: bool = False,
+    git: bool = False,
+    **settings: Settings,
 ) -> Callable[[Callable[..., None]], list[Step]]:
     """Makes a step of a function, which is named after its module and itself.
 
     The function's first parameter is the bus. With `each` there is a step for each `case`. Every
     other parameter is a new seat, by default a command whose sessions are puppets. In its
     `settings`, SEAT stands for its name and CASE for the case. A `last` step runs when no other
-    does.
+    does. With `git`, each seat's `dir` is a repository with one commit on `main`.
     """
 
     def declare(function: Callable[..., None]) -> list[Step]:
@@ -73,7 +79,7 @@ def step(
         return [
             Step(
                 f"{name} ({case})" if case else name,
-                *(function, case, on, last),
+                *(function, case, on, last, git),
                 {role: _new_seat(role, settings.get(role, {}), case) for role in roles},
             )
             for case in each or [""]

@@ -1,0 +1,62 @@
+"""Several hosts on one database, and pruning its history."""
+
+import os
+import signal
+
+import wakebus
+from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
+from wakebus.supervisor.checks.rehearsal.trial import HUMAN, Bus, Seat, becomes, same, step
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+
+
+@step(on=RELOADED, consumer={"watch": ["SEAT"]})
+def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) -> None:
+    far = Bus(bus.folder.with_name("far"), bus.url, {"database": bus.url, "host": "far"})
+    far.seats = {bob: bus.seats[bob]}
+    request, session = bob.at_work()
+    bus.operator.control.move(bob, "far", new_host=True)
+    del bus.seats[bob]
+    session.await_end()
+    same(bob.final_wakes(), ["boot"])
+    far.up()
+    session = Seat.on(far, bob).booted()
+    same([(it.id, it.again) for it in session.bus.inbox() if it.state], [(request, True)])
+
+    session.bus.board.promise(consumer)
+    os.kill((listener := far.listener).pid, signal.SIGKILL)
+    await_exit(listener)
+    becomes(lambda: [it.host for it in bus.operator.listeners()], ["rehearsal"])
+    for silence, is_lost in (("1 minute", False), ("2 minutes", True)):
+        bus.sql(
+            "UPDATE wakebus.host SET heartbeat_at = now() - %s::interval WHERE name = 'far'",
+            silence,
+        )
+        bus.sql(
+            "SELECT wakebus.heartbeat(name, run, '{}') FROM wakebus.host WHERE name = 'rehearsal'"
+        )
+        same(bus.operator.board.get(consumer).error is not None, is_lost)
+    consumer.booted()
+    session.bus.reply(request, "done")
+    session.leave()
+    same(bus.operator.control.retire_host("far"), [bob])
+
+
+@step(on=CROWDED, ceo=HUMAN)
+def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, ceo: Seat) -> None:
+    finished, unread_answer, still_open = (ceo.send() for _ in range(3))
+    bus.settle()
+    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
+        person.inbox()
+        person.reply(finished, "done")
+        bus.operator.inbox()
+        person.reply(unread_answer, "done")
+    for value in ("old", "current"):
+        bus.operator.board.set(ceo, value)
+    bus.settle()
+    bus.sql("SELECT wakebus.prune('1 hour')")
+    same(bus.state(finished), "answered")
+    bus.sql("SELECT wakebus.prune('0')")
+    same(
+        [bus.state(it) for it in (finished, unread_answer, still_open)], [None, "answered", "open"]
+    )
+    same([it.value for it in bus.operator.board.history(ceo)], ["current"])

@@ -1,0 +1,63 @@
+"""What a person reads: the list of what needs them, the status and the report."""
+
+import json
+from decimal import Decimal
+from functools import partial
+
+from wakebus.client.needs import dismiss, read_needs
+from wakebus.client.spending import ModelCall
+from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
+from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
+    Bus,
+    Seat,
+    becomes,
+    has,
+    refused,
+    same,
+    step,
+)
+
+
+def _needs(bus: Bus, *seats: Seat) -> list[str]:
+    needs, _ = read_needs(bus.operator, bus.operator.spending.budgets(), None)
+    return sorted(it.kind for it in needs if it.seat in seats)
+
+
+@step(ceo=HUMAN, bob={"budget": "1usd/1h"})
+def each_item_stays_until_it_is_dealt_with(bus: Bus, ann: Seat, bob: Seat, ceo: Seat) -> None:
+    failed, crashing = ann.at_work()
+    crashing.exit(3)
+    request, session = bob.at_work()
+    question = session.bus.handoff(ceo, "Which one?", kind="decision").id
+    session.bus.session.ask_permission("Bash", {"command": "make"})
+    refused(dismiss, session.bus, failed)
+    session.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal(1))])
+    session.await_end()
+    becomes(partial(_needs, bus, ann, bob, ceo), ["approval", "budget", "failure", "question"])
+
+    same(dismiss(bus.operator, failed), 1)
+    same(bus.operator.cancel(request), [request, question])
+    bus.operator.spending.add("1usd", seat=bob)
+    same(_needs(bus, ann, bob, ceo), [])
+
+
+@step(on=CROWDED, ceo=HUMAN)
+def status_show_and_report_say_what_happened(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    request, session = bob.at_work()
+    session.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal("0.5"))])
+    session.bus.handoff(ceo, "Per key or per user?", kind="decision")
+    session.bus.reply(request, "done")
+    session.exit()
+    commands = [bus.start_cw(*it, "--json") for it in (["status"], ["report"], ["show", request])]
+    status, report, shown = (json.loads(bus.output_of(it)) for it in commands)
+    has(str(status["needs_you"]), "Per key or per user?")
+    same(
+        [(it["state"], it["usd"]) for it in status["seats"] if it["name"] == bob],
+        [("waiting", 0.5)],
+    )
+    same(
+        [(it["state"], it["usd"]) for it in report["tasks"] if it["id"] == request],
+        [("answered", 0.5)],
+    )
+    same((shown["usage"]["usd"], len(shown["led_to"])), (0.5, 1))

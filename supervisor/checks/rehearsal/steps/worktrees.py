@@ -1,0 +1,106 @@
+"""Worktrees, commits and shared checkouts, on real git."""
+
+import subprocess
+from pathlib import Path
+
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.trial import ENGINE, Bus, Seat, has, lacks, same, step
+from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
+
+
+def _git(folder: Path, *arguments: str, env: dict[str, str] | None = None) -> str:
+    done = subprocess.run(["git", *arguments], cwd=folder, env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise Unexpected(f"git {arguments[0]} failed: {done.stderr.strip()}")
+    return done.stdout.strip()
+
+
+def _commit(folder: Path, name: str, env: dict[str, str] | None = None) -> str:
+    (folder / name).write_text(name)
+    _git(folder, "add", name, env=env)
+    _git(folder, "commit", "--message", f"Add {name}", env=env)
+    return _git(folder, "rev-parse", "HEAD")
+
+
+def _at_work(seat: Seat) -> tuple[int, Claude]:
+    request = seat.send()
+    (agent := Claude(seat)).mcp.call("inbox")
+    return request, agent
+
+
+@step(
+    git=True,
+    bob={
+        "dir": "SEAT",
+        "worktree": True,
+        **ENGINE,
+        "setup": ["sh", "-c", 'echo once >> "$CW_DIR/setups"'],
+    },
+)
+def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob: Seat) -> None:
+    checkout, branch = bus.folder / bob, f"wakebus/{bob}"
+    start = _git(checkout, "rev-parse", "main")
+    request, agent = _at_work(bob)
+    worktree = agent.puppet.folder
+    same(
+        (worktree, _git(worktree, "branch", "--show-current")),
+        (bus.home.path / "worktrees" / bob, branch),
+    )
+    work = _commit(worktree, "feature", agent.puppet.env)
+    has(
+        _git(worktree, "log", "-1", "--format=%an %B"),
+        f"{bob} Add",
+        f"Wakebus-Seat: {bob}",
+        f"Wakebus-Task: {request}",
+    )
+    has(" ".join(agent.puppet.arguments), "git commit")
+    (worktree / "draft").touch()
+    agent.answer(request)
+    has(bus.reply(request, "answer"), branch, work[:12], "draft")
+    same((_git(checkout, "rev-parse", "HEAD"), (checkout / "feature").exists()), (start, False))
+
+    _commit(checkout, "news")
+    request, agent = _at_work(bob)
+    same(_git(worktree, "rev-parse", "HEAD"), work)
+    agent.answer(request)
+    lacks(bus.reply(request, "answer"), work[:12])
+
+    _git(checkout, "merge", "--squash", branch)
+    tip = _commit(checkout, "more")
+    _at_work(bob)
+    same((_git(worktree, "rev-parse", "HEAD"), (worktree / "draft").exists()), (tip, True))
+    same((checkout / "setups").read_text(), "once\n")
+
+
+@step(git=True, bob={"dir": "SEAT", "worktree": True, "base": "main"})
+def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob: Seat) -> None:
+    checkout = bus.folder / bob
+    _git(checkout, "switch", "--create", "mine")
+    _commit(checkout, "mine")
+    (hook := checkout / ".git/hooks/commit-msg").parent.mkdir(exist_ok=True)
+    hook.write_text('#!/bin/sh\necho "Checked: yes" >> "$1"\n')
+    hook.chmod(0o700)
+    request = bob.send()
+    session = bob.booted()
+    worktree = session.folder
+    same((worktree != checkout, (worktree / "mine").exists()), (True, False))
+    bus.cw("inbox", env=session.env)
+    work = _commit(worktree, "feature", session.env)
+    has(_git(worktree, "log", "-1", "--format=%B"), "Checked: yes")
+    bus.cw("reply", request, "done", env=session.env)
+    has(bus.reply(request, "answer"), work[:12])
+
+
+_SHARING = {"dir": "checkout", **ENGINE}
+
+
+@step(git=True, ann=_SHARING, bob=_SHARING, reader={"takes_turns": False, **_SHARING})
+def engines_that_share_a_checkout_take_turns(bus: Bus, ann: Seat, bob: Seat, reader: Seat) -> None:
+    first = ann.send()
+    working = Claude(ann)
+    has(bus.reply(bob.send(), "ack"), ann)
+    reader.send()
+    Claude(reader)
+    same((bob.final_wakes(), bob.state()), ([], "deferred"))
+    working.answer(first)
+    Claude(bob)
