@@ -1,9 +1,13 @@
 """Mail for a person, and the command that tells them of it."""
 
+import socket
+
 import wakebus
+from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     SESSION,
+    Background,
     Bus,
     Seat,
     has,
@@ -11,7 +15,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     same,
     step,
 )
-from wakebus.supervisor.checks.rehearsal.trial.bus import GITHUB_TOKENS
+from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY, GITHUB_TOKENS
 
 NOTIFIED = {"human": True, "notify": SESSION}
 
@@ -20,9 +24,12 @@ NOTIFIED = {"human": True, "notify": SESSION}
 def each_decision_runs_the_notify_command_once(bus: Bus, ceo: Seat) -> None:
     ceo.send("no need to page", kind="report")
     for count in (1, 2):
-        sent = ceo.send("Ship it?", kind="decision")
+        sent = ceo.send(f"Ship it? The key is {API_KEY}", kind="decision")
         page = ceo.booted()
-        has(page.wake, f"decision {sent} ")
+        has(page.wake.splitlines()[0], f"decision {sent} ")
+        has(page.wake, "Ship it?", f"reply {sent}")
+        lacks(page.wake, API_KEY)
+        has(ceo.unread(), "decision")
         lacks(page.env.values(), *GITHUB_TOKENS.values())
         page.exit()
         same(ceo.final_wakes(), ["notify"] * count)
@@ -53,3 +60,25 @@ def a_question_waits_for_a_person_for_as_long_as_it_takes(bus: Bus, bob: Seat, c
         person.reply(asked, "This one")
     answer = bob.booted().bus.inbox()[-1]
     same((answer.body, answer.from_human), ("This one", True))
+
+
+@step(on=RELOADED, ceo=HUMAN)
+def a_burst_is_one_page_to_a_url_whose_secret_no_agent_gets(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    def receive() -> str:
+        with receiver.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n")
+            return connection.makefile().read()
+
+    with socket.create_server(("127.0.0.1", 0)) as receiver:
+        bus.seats[ceo]["notify"] = f"json://127.0.0.1:{receiver.getsockname()[1]}/$PAGE_TOPIC"
+        bus.hang_up()
+        with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
+            failed = person.handoff(bob, "please").id
+        session = bob.booted()
+        lacks(session.env, "PAGE_TOPIC")
+        with bus.operator.transaction():
+            bus.operator.cancel(failed)
+            ceo.send("Which one?", kind="decision")
+        page = Background(receive).result()
+    has(page, f"POST /{bus.env['PAGE_TOPIC']}", "Which one?", "cancelled")
+    same(ceo.final_wakes(), ["notify"])

@@ -1,7 +1,5 @@
 """Applying a changed wakebus.yaml: seats that come and go, renaming and schedules."""
 
-import os
-import signal
 from datetime import UTC
 from decimal import Decimal
 
@@ -22,12 +20,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     step,
 )
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
-
-
-def _hang_up(bus: Bus) -> None:
-    bus.write_file()
-    os.kill(bus.listener.pid, signal.SIGHUP)
-    bus.settle()
 
 
 @step(on=RELOADED, bob={"watch": ["SEAT"]}, cy={"budget": "1usd/1h"})
@@ -69,7 +61,7 @@ def up_applies_the_file_and_nothing_does_before(
 def a_broken_file_leaves_the_old_settings_in_force(bus: Bus, bob: Seat) -> None:
     listener = bus.listener
     bus.seats[bob]["no_such_setting"] = True
-    _hang_up(bus)
+    bus.hang_up()
     del bus.seats[bob]["no_such_setting"]
     bob.live()
     same(bus.listener, listener)
@@ -84,7 +76,7 @@ def a_renamed_seat_keeps_its_work_watches_and_spend(bus: Bus, bob: Seat, ceo: Se
     asked = old.bus.handoff(ceo, "Which one?").id
     builder = Seat.on(bus, f"renamed-{bob}")
     bus.seats[builder] = bus.seats.pop(bob) | {"renamed_from": bob}
-    _hang_up(bus)
+    bus.hang_up()
 
     session = builder.booted()
     await_exit(old.process)
@@ -106,7 +98,7 @@ def a_schedule_sends_each_run_once_and_skips_while_one_is_open(
     nightly = {"cron": "0 2 * * *", "timezone": "Asia/Tokyo", "to": ann, "body": "Update."}
     often = {"cron": "* * * * * *", "to": bob, "body": "Look.", "budget": "5usd"}
     bus.settings["schedules"] = {"nightly": nightly, "often": often}
-    _hang_up(bus)
+    bus.hang_up()
 
     def schedule(name: str) -> ScheduleInfo:
         return next(it for it in bus.operator.schedules() if it.name == name)
@@ -126,7 +118,7 @@ def a_schedule_sends_each_run_once_and_skips_while_one_is_open(
         ann,
     )
     del bus.settings["schedules"]["often"]
-    _hang_up(bus)
+    bus.hang_up()
     ann.booted()
     same([(it.name, it.skipped) for it in bus.operator.schedules()], [("nightly", 0)])
     same(bus.column("SELECT next_at > now() FROM wakebus.schedule"), [True])

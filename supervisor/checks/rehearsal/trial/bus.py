@@ -50,6 +50,7 @@ class Bus:
         self.env |= {"SOME_API_KEY": API_KEY, "OWNER_URL": url, "PGPASSWORD": "made-up-password"}
         # As if `cw up` were typed in tmux, or by an agent.
         self.env |= {"TMUX": f"{folder}/no-such-server,1,0", "CLAUDECODE": "1"}
+        self.env["PAGE_TOPIC"] = "made-up-topic"
         self._spare_clients: list[Clients] = []
 
     @contextmanager
@@ -121,6 +122,12 @@ class Bus:
     def up(self) -> str:
         self.write_file()
         return self.cw("up", "--no-monitor")
+
+    def hang_up(self) -> None:
+        """Applies the file with SIGHUP."""
+        self.write_file()
+        os.kill(self.listener.pid, signal.SIGHUP)
+        self.settle()
 
     @property
     def listener(self) -> Process:
