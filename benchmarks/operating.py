@@ -4,7 +4,7 @@ import statistics
 import time
 from functools import partial
 
-from tests.console.served import Served
+from tests.console.dashboard.served import Served
 from tests.harness.cluster import Cluster
 from tests.harness.team import Team
 from wakebus.console.dashboard.snapshot import FRESH_SECONDS

@@ -5,9 +5,8 @@ import pytest
 from tests.harness.team import eventually
 from wakebus.client.spending import ModelCall
 
+from .dashboard.served import Served
 from .scenes import HOSTILE, ONLY_ACK
-from .served import Served
-from .test_dashboard import samples
 from .test_status import line_with
 
 
@@ -74,9 +73,11 @@ def test_the_metrics_and_the_page_have_spend_by_model_and_each_budget(team, buil
         ("wakebus_budget_limit", "50", "", "", "usd", "86400"): 51,
         ("wakebus_budget_exhausted", "50", "", "", "usd", "86400"): 0,
         ("wakebus_budget_exhausted", "2", "", "builder", "usd", "3600"): 1,
-    }.items() <= samples(served).items()
+    }.items() <= served.samples().items()
     page = served.get("/").text
-    assert all(words in page for words in ("$2.25 of $51.00", "small", "unmetered", "list prices"))
+    assert all(words in page for words in ("$2.25", "of $51.00", "unmetered", "list prices"))
+    page = served.get("/spend").text
+    assert all(words in page for words in ("$2.25", "of $51.00", "small", "&lt;img src=x"))
     assert "<img src=x" not in page
     [(request,)] = team.sql("SELECT id FROM wakebus.agent_org_handoff WHERE kind = 'request'")
-    assert "$2.25 at list prices" in served.get(f"/mail/{request}?token={served.token}").text
+    assert "$2.25</b>" in served.get(f"/mail/{request}?token={served.token}").text

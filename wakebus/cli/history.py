@@ -10,14 +10,7 @@ from wakebus.cli.columns import mail_columns
 from wakebus.cli.options import MAIL_ID, duration_option, echo_json, json_option, with_bus
 from wakebus.cli.progress import progress
 from wakebus.client.bus import Bus
-from wakebus.client.history import search
-
-KINDS = (
-    "request decision report announcement answer progress ack reminder failure timer alert board"
-    " approval"
-)
-STATES = ["open", "held", "answered", "failed", "cancelled"]
-LONGEST_SEARCH = 200
+from wakebus.client.history import KINDS, LONGEST_SEARCH, STATES, search
 
 
 def _filters(command: Callable[..., None]) -> Callable[..., None]:
@@ -27,7 +20,7 @@ def _filters(command: Callable[..., None]) -> Callable[..., None]:
             click.option("--to", "recipient", metavar="SEAT", help="Only mail to this seat."),
             click.option(
                 "--kind",
-                type=click.Choice(KINDS.split()),
+                type=click.Choice(KINDS),
                 metavar="KIND",
                 help="Only this kind, such as request, answer, failure or ack.",
             ),

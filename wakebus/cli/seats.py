@@ -2,15 +2,14 @@
 
 import click
 
-from wakebus.base.errors import BadUsage, Unreachable
+from wakebus.base.errors import BadUsage
 from wakebus.cli.options import MAIL_ID, echo_json, json_option, with_bus
 from wakebus.client.bus import Bus
 from wakebus.config import find_config
 from wakebus.config.settings import check_name
 from wakebus.home.location import locate
 from wakebus.host.lifecycle import refuse_inside_session
-from wakebus.sessions.leftovers import describe_ended, end_leftovers, find_leftovers
-from wakebus.sessions.stopping import emergency_stop, end_noted_sessions
+from wakebus.sessions.stopping import stop_seats
 
 seat_argument = click.argument("seat", required=False)
 all_option = click.option("--all", "every", is_flag=True, help="Every agent's seat, on every host.")
@@ -69,23 +68,7 @@ def stop(seat: str | None, every: bool) -> None:
     """
     seat = _chosen(seat, every)
     refuse_inside_session()
-    location = locate() if find_config() else None
-    # Found first, since the listener also ends them when it hears of the stop.
-    leftovers = find_leftovers(location, [seat] if seat else None) if location else []
-    try:
-        with Bus.connect() as bus:
-            stopped = emergency_stop(bus, location, seat)
-    except Unreachable as error:
-        if not location:
-            raise
-        ended = end_noted_sessions(location, lambda note: seat in (None, note.seat))
-        raise Unreachable(
-            f"{error}\nEnded {len(ended)} sessions on this host, but could not pause their seats."
-        ) from None
-    finally:
-        if location and leftovers:
-            end_leftovers(location.home, leftovers)
-            click.echo(describe_ended(leftovers))
+    stopped = stop_seats(locate() if find_config() else None, seat, click.echo)
     click.echo(f"Stopped {_listed(stopped)}. To go on, run: cw resume {seat or '--all'}")
 
 

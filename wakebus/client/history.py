@@ -12,6 +12,14 @@ from wakebus.client.caller import Caller
 STEP = 100_000
 MOST_CONSEQUENCES = 200
 
+# What a search may ask for.
+KINDS = [
+    *("request", "decision", "report", "announcement", "answer", "progress", "ack", "reminder"),
+    *("failure", "timer", "alert", "board", "approval"),
+]
+STATES = ["open", "held", "answered", "failed", "cancelled"]
+LONGEST_SEARCH = 200
+
 
 class MailLine(NamedTuple):
     """A message in a list."""

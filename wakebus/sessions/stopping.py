@@ -15,6 +15,7 @@ from wakebus.db.doorbell import Doorbell
 from wakebus.home.location import Location
 from wakebus.home.session_notes import SessionNote, notes_of
 from wakebus.sessions.launch import session_mark
+from wakebus.sessions.leftovers import describe_ended, end_leftovers, find_leftovers
 
 _LISTENER_PATIENCE = 10
 _KILLED = -15
@@ -130,3 +131,25 @@ def emergency_stop(bus: Bus, location: Location | None, seat: str | None) -> lis
             if left:
                 doorbell.wait(deadline - time.monotonic())
     return [entry.seat for entry in stopped]
+
+
+def stop_seats(
+    location: Location | None, seat: str | None, say: Callable[[str], object]
+) -> list[str]:
+    """`emergency_stop`, and what earlier sessions left. With no database it ends what it can."""
+    # Found first, since the listener also ends them when it hears of the stop.
+    leftovers = find_leftovers(location, [seat] if seat else None) if location else []
+    try:
+        with Bus.connect() as bus:
+            return emergency_stop(bus, location, seat)
+    except Unreachable as error:
+        if not location:
+            raise
+        ended = end_noted_sessions(location, lambda note: seat in (None, note.seat))
+        raise Unreachable(
+            f"{error}\nEnded {len(ended)} sessions on this host, but could not pause their seats."
+        ) from None
+    finally:
+        if location and leftovers:
+            end_leftovers(location.home, leftovers)
+            say(describe_ended(leftovers))

@@ -1,1 +1,1 @@
-"""The read-only status page, with /metrics and /healthz beside it."""
+"""The console in a browser, with /metrics and /healthz beside it."""

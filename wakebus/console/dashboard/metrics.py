@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from wakebus.client.spending import BudgetStatus
 from wakebus.console.dashboard.snapshot import Runs, Snapshot
 from wakebus.console.health import why_unhealthy
+from wakebus.console.needs import KINDS
 from wakebus.console.status import Status
 from wakebus.supervisor.overview import Overview
 
@@ -50,6 +51,12 @@ def _of_the_bus(status: Status) -> Iterator[Metric]:
             if seat.input_tokens or seat.output_tokens
             for direction, count in (("input", seat.input_tokens), ("output", seat.output_tokens))
         ),
+    )
+    yield _labelled(
+        "needs_you",
+        "Items on the list of what needs a person.",
+        "kind",
+        (([kind], status.need_counts[kind]) for kind in KINDS),
     )
     yield _gauge("open_requests", "Requests and decisions that are open.", status.open_requests)
     yield _gauge("held_requests", "Open requests that the nesting cap holds.", status.held_requests)

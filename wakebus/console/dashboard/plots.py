@@ -2,9 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
 from typing import NamedTuple
 
-from wakebus.console.dashboard.snapshot import CANARY_RUNS, CanaryRun, Wake
+from wakebus.base.amounts import Amount
+from wakebus.client.bus import Bus
+from wakebus.client.spending import BudgetStatus
+from wakebus.console.dashboard.snapshot import CANARY_RUNS, CanaryRun
+from wakebus.db.calls import call
+
+WAKES = 200
+SPEND_STEPS = 120
+DAY = 86400
 
 
 class Bar(NamedTuple):
@@ -29,6 +39,14 @@ def canary_bars(runs: Sequence[CanaryRun]) -> list[Bar]:
     ]
 
 
+class Wake(NamedTuple):
+    mail: int
+    seat: str
+    how: str
+    age: float
+    latency_ms: float
+
+
 class LatencyPlot(NamedTuple):
     dots: list[tuple[float, float, Wake]]
     levels: list[tuple[float, float]]  # each grid line's height, and its milliseconds
@@ -37,8 +55,11 @@ class LatencyPlot(NamedTuple):
     p95_ms: float
 
 
-def latency_plot(wakes: Sequence[Wake]) -> LatencyPlot:
+def latency_plot(bus: Bus) -> LatencyPlot | None:
     """On a log scale, since a wake takes milliseconds and a deferred one may take hours."""
+    wakes = [Wake(*row) for row in call(bus.caller.connection, "list_wake_latencies", [WAKES])]
+    if not wakes:
+        return None
     latencies = sorted(max(wake.latency_ms, 0.1) for wake in wakes)
     lowest = math.floor(math.log10(latencies[0]))
     highest = max(math.ceil(math.log10(latencies[-1])), lowest + 2)
@@ -57,3 +78,37 @@ def latency_plot(wakes: Sequence[Wake]) -> LatencyPlot:
         percentile(0.5),
         percentile(0.95),
     )
+
+
+class SpendPlot(NamedTuple):
+    budget: BudgetStatus | None
+    spent: Amount  # in the window that ends now
+    window: float
+    oldest_age: float
+    spent_line: str  # as the points of an SVG polyline
+    limit_line: str
+    levels: list[tuple[float, Amount]]
+
+
+def spend_plot(bus: Bus, budget: BudgetStatus | None) -> SpendPlot:
+    """What the budget's sliding window held at each moment. With none, the bus's last day."""
+    unit = budget.unit if budget else "usd"
+    window = (budget and budget.window) or DAY
+    arguments = [(budget and budget.seat) or "", unit, timedelta(seconds=window), SPEND_STEPS]
+    ages, spent, added = zip(
+        *call(bus.caller.connection, "spend_over_time", arguments), strict=True
+    )
+    limits = [budget.limit - budget.added + more for more in added] if budget else []
+    top = max(*spent, *limits) or Decimal(1)
+
+    def line(values: Sequence[Decimal]) -> str:
+        return " ".join(
+            f"{100 * step / SPEND_STEPS:.2f},{100 - 100 * value / top:.2f}"
+            for step, value in enumerate(values)
+        )
+
+    marked = limits[-1] if limits else top
+    marks = (marked, marked / 2, Decimal(0))
+    levels = [(float(100 - 100 * mark / top), Amount(unit, mark)) for mark in marks]
+    now = Amount(unit, spent[-1])
+    return SpendPlot(budget, now, window, ages[0], line(spent), line(limits), levels)
