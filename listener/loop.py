@@ -21,6 +21,7 @@ from wakebus.listener.apply_config import declare
 from wakebus.listener.board_files.mirror import Mirror, mirror_folder
 from wakebus.listener.config_loader import Loaded, load_apart
 from wakebus.listener.connections import Connections
+from wakebus.listener.dashboard import KeptDashboard
 from wakebus.listener.dispatch import Dispatcher
 from wakebus.listener.events import Events
 from wakebus.listener.postgres_restarts import PostgresRestarts
@@ -45,6 +46,7 @@ class Listener:
         self.events = Events()
         self.database: Connections | None = None
         self.mirror: Mirror | None = None
+        self._dashboard = KeptDashboard(self.events, location)
         self._restarts = PostgresRestarts(location.home)
         self._is_stopping = False
         self._sessions_changed = False
@@ -73,6 +75,7 @@ class Listener:
         self.dispatcher.seats = config.seats
         self._mirror_to(folder)
         self.sessions.warm.keep_for(config, self.code["digest"])
+        self._dashboard.keep_for(config.dashboard)
         self._use(database)
         commands: dict[str, Callable[[], object]] = {
             "reload": self.reload,
@@ -106,6 +109,7 @@ class Listener:
                     time.sleep(0.1)
                     self._guarded(self._catch_up)
             self.sessions.prepare_to_stop()
+            self._dashboard.stop()
         finally:
             self._mirror_to(None)
             self.sessions.warm.stop()
@@ -244,6 +248,7 @@ class Listener:
         loaded.record_as_applied()
         self._mirror_to(folder)
         self.sessions.warm.keep_for(config, self.code["digest"])
+        self._dashboard.keep_for(config.dashboard)
         self._catch_up(database)
         log.info("applied the file: %s", "; ".join(changes) or "nothing changed")
         return changes

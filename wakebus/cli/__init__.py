@@ -28,7 +28,7 @@ COMMANDS = {
     "See what is going on": {
         "status": ("status:status", "Show whether it works, and who does what."),
         "report": ("report:report", "Show what the team did, and what that cost."),
-        "dashboard": ("dashboard:dashboard", "Serve that as a page, with metrics."),
+        "dashboard": ("dashboard:dashboard", "Serve the console for a browser, and metrics."),
         "logs": ("logs:logs", "Follow a session's transcript."),
         "history": ("history:history", "List and search past mail."),
         "doctor": ("doctor:doctor", "Check the set-up, and say what to fix."),

@@ -152,3 +152,11 @@ def stop_daemon(home: Home, name: str, grace: float = 15) -> bool:
                 os.kill(process.pid, signal.SIGKILL)
                 process.wait(grace)
     return process is not None
+
+
+def kill_daemon(home: Home, name: str) -> None:
+    """For a helper of the listener's, which has no service and nothing to save."""
+    if process := find_daemon(home, name):
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGKILL)
+        process.wait(5)

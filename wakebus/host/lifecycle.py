@@ -1,7 +1,6 @@
 """Bringing a host's part of the bus up and down."""
 
 import os
-import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
 
@@ -73,6 +72,16 @@ def _runs_other_code(home: Home, *, may_be_frozen: bool) -> bool:
     return bool(running["digest"] != code_version()["digest"])
 
 
+def _describe_dashboard(config: Config, location: Location) -> str:
+    url, port = config.dashboard.url, config.dashboard.port
+    if daemons.find_daemon(location.home, "dashboard"):
+        return f"The dashboard is on port {port}, for {url}. For a sign-in link, run: cw dashboard"
+    return (
+        f"Warning: the dashboard has not started. If port {port} is in use, free it or set "
+        "dashboard.port. For the cause, run: cw logs --of listener"
+    )
+
+
 def up(
     config: Config,
     location: Location,
@@ -123,6 +132,8 @@ def up(
         # Only a warning: the program may be installed later, and its mail waits until then.
         for problem in missing_programs(config, location):
             say(f"Warning: {problem}")
+        if config.dashboard.url:
+            say(_describe_dashboard(config, location))
 
         if monitor:
             if changes or not was_running:
@@ -191,9 +202,8 @@ def down(
             was_up = daemons.stop_daemon(home, "listener")
             notes = end_noted_sessions(location, lambda note: note.origin != "connect")
             ended = sorted(note.seat for note in notes)
-        if warm := daemons.find_daemon(home, "warm"):  # only a frozen one outlives the listener
-            with suppress(ProcessLookupError):
-                os.kill(warm.pid, signal.SIGKILL)
+        for helper in ("warm", "dashboard"):  # They can outlive a listener that crashed.
+            daemons.kill_daemon(home, helper)
         home.clean_stop.unlink(missing_ok=True)  # so that the sessions count as interrupted
         if ended:
             say(f"Ended the sessions of {', '.join(ended)}. Their requests go on at `cw up`.")
