@@ -1,4 +1,4 @@
-"""status, show, history and the page, on a small bus and on a large and old one."""
+"""status, show, history and the dashboard, on a small bus and on a large and old one."""
 
 import statistics
 import time
@@ -35,6 +35,12 @@ OLD_MAIL = """
     FROM wakebus.session GROUP BY seat;
     INSERT INTO wakebus.canary_run (canary, status, latency_ms)
     SELECT 'claim', 'ok', 5 FROM generate_series(1, {messages} / 50);
+    INSERT INTO wakebus.model_call (
+        at, seat, key, requests, tasks, model, input_tokens, cache_read_tokens, cache_write_tokens,
+        output_tokens, usd, bus_tokens_before, bus_usd_before, seat_tokens_before, seat_usd_before)
+    SELECT now() - ({messages} / 4 - n) * interval '20s', 'seat' || n % {seats}, n, '{{}}', '{{}}',
+        'model', 1000, 0, 0, 0, 0.01, 1000 * n, 0.01 * n, n / {seats} * 1000, n / {seats} * 0.01
+    FROM generate_series(1, {messages} / 4) AS n;
     RESET session_replication_role"""
 
 
@@ -75,9 +81,13 @@ def measure(team, seats, messages):
         taken = median_ms(partial(team.cw, *arguments))
         print(f"  cw {' '.join(map(str, arguments))}: {taken:.0f} ms")
     served = Served(team)
-    for path in (f"/?token={served.token}", "/metrics"):
-        taken = median_ms(partial(served.get, path), pause=FRESH_SECONDS)
-        print(f"  GET {path.partition('?')[0]}: {taken:.0f} ms")
+    for path in (
+        *("/", "/tasks", "/mail", "/mail?q=nowhere", f"/mail/{asked}", "/mail/1"),
+        *("/seats", "/spend", "/health", "/metrics"),
+    ):
+        served.read(path).raise_for_status()
+        taken = median_ms(partial(served.read, path), pause=FRESH_SECONDS)
+        print(f"  GET {path}: {taken:.0f} ms")
 
 
 def main():
