@@ -87,3 +87,21 @@ def test_nothing_in_a_call_can_hide(team, asked):
     assert "#" * 999 in listed
     assert "[CUT: " in asked.alerts("approval")[-1]
     assert team.json("approvals")[-1]["input"] == {"command": command}
+
+
+@pytest.mark.parametrize("room", ["a decision", "a cancel"])
+def test_a_request_that_finds_no_room_to_ask_waits_for_room(team, asked, room):
+    for number in range(5):
+        last = asked.ask("bob")
+        text = ask(asked, {"command": f"make {number}"}).text
+        assert asked.finish("bob") == []
+    assert "5 of your calls already wait" in text
+    assert (asked.state(last), team.replies(last, "reminder")) == ("open", [])
+
+    if room == "a decision":
+        asked.operator.approvals.deny(1)
+    else:
+        asked.operator.cancel(asked.request)
+    assert asked.listen() == ["bob"]
+    assert ("timer", last) in [(it.kind, it.reply_to) for it in asked.live["bob"].inbox()]
+    assert "a person has been asked" in ask(asked, {"command": "make 4"}).text

@@ -34,6 +34,13 @@ BEGIN
         text := reason_not_to_ask(live.seat, p_tool, p_input, in_hand);
         IF text IS NOT NULL THEN
             RETURN;
+        ELSIF (SELECT count(*) FROM approval WHERE seat = live.seat AND state = 'pending') >= 5 THEN
+            UPDATE approval SET holds_back = ARRAY(SELECT DISTINCT unnest(holds_back || in_hand))
+            WHERE seat = live.seat AND state = 'pending';
+            PERFORM ring_clock(live.seat);
+            text := 'This call has not run: it needs permission, and 5 of your calls already wait for '
+                    'a person. End your turn. Their decisions will wake you.';
+            RETURN;
         END IF;
         INSERT INTO approval (seat, session, tool, input, serves)
         VALUES (live.seat, live.id, p_tool, p_input, in_hand) RETURNING * INTO a;
@@ -63,14 +70,19 @@ BEGIN
     RETURN CASE
         WHEN FOUND THEN format('%s has denied this call (approval %s). Do not try it again. %s',
                                denial.decided_by, denial.id, denial.reason)
-        WHEN (SELECT count(*) FROM approval WHERE seat = p_seat AND state = 'pending') >= 5
-            THEN 'This call has not run: it needs permission, and 5 of your calls already wait for '
-                 'a person. End your turn. Their decisions will wake you.'
         WHEN (SELECT count(*) FROM approval WHERE seat = p_seat AND state = 'withdrawn'
                   AND asked_at > now() - interval '1 hour') >= 20
             THEN 'This call has not run: it needs permission, and you have asked too often this hour.'
     END;
 END $$;
+
+-- One of the seat's approvals no longer waits, so requests that found no room can ask again.
+CREATE FUNCTION recall_held_back(a approval) RETURNS void LANGUAGE sql AS $$
+    SELECT bring_back(m, 'timer', format(
+        'There is room now to ask for the permission that %s needs: make the call again.', m.id))
+    FROM agent_org_handoff m WHERE id = ANY (a.holds_back) AND (is_open AND id <> ALL (a.serves)) IS TRUE;
+    UPDATE approval SET holds_back = '{}' WHERE seat = a.seat AND state = 'pending' OR id = a.id;
+$$;
 
 -- p_state is once, always or denied.
 CREATE FUNCTION decide_approval(p_credential text, p_id bigint, p_state text, p_reason text)
@@ -107,6 +119,7 @@ BEGIN
             WHEN 'once' THEN 'Make exactly the same call again, and it will run once.'
             ELSE 'Make exactly the same call again. It is allowed from now on.' END)
     FROM seat WHERE name = a.seat AND NOT retired;
+    PERFORM recall_held_back(a);
 END $$;
 
 CREATE FUNCTION revoke_approval(p_credential text, p_id bigint) RETURNS void
@@ -121,11 +134,19 @@ BEGIN
 END $$;
 
 -- For a request that has ended without an answer. With null, for all of the seat's.
-CREATE FUNCTION withdraw_approvals(p_seat text, p_request bigint) RETURNS void LANGUAGE sql AS $$
-    UPDATE approval SET state = 'withdrawn'
-    WHERE seat = p_seat AND state IN ('pending', 'once')
-        AND (p_request IS NULL OR p_request = ANY (serves) AND open_among(serves) = '{}')
-$$;
+CREATE FUNCTION withdraw_approvals(p_seat text, p_request bigint) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    withdrawn approval[];
+BEGIN
+    WITH changed AS (
+        UPDATE approval a SET state = 'withdrawn'
+        WHERE seat = p_seat AND state IN ('pending', 'once')
+            AND (p_request IS NULL OR p_request = ANY (serves) AND open_among(serves) = '{}')
+        RETURNING a)
+    SELECT array_agg(a) INTO withdrawn FROM changed WHERE (a).holds_back <> '{}';
+    -- All that were pending hold back the same requests.
+    PERFORM recall_held_back(withdrawn[1]) WHERE withdrawn IS NOT NULL;
+END $$;
 
 -- Oldest first: those in one of these states or, with p_requests, all that served those.
 CREATE FUNCTION list_approvals(p_credential text, p_states text[], p_requests bigint[])

@@ -6,6 +6,7 @@ CREATE TABLE approval (
     tool text NOT NULL,
     input text NOT NULL,                      -- JSON with sorted keys, so equal calls are equal text
     serves bigint[] NOT NULL,                 -- the requests that the seat had in hand
+    holds_back bigint[] NOT NULL DEFAULT '{}',  -- those that found too many waiting to ask
     asked_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     state text NOT NULL DEFAULT 'pending' CHECK (
         state IN ('pending', 'once', 'used', 'always', 'denied', 'revoked', 'withdrawn')),

@@ -116,6 +116,7 @@ DECLARE
         WHEN p_author = 'wakebus' THEN format('%s: %s', p_key, p_value)
         ELSE format('The key %s is at version %s, written by %s. Read it with the board_get tool '
                     'or `cw board get %1$s`.', p_key, written.version, p_author) END;
+    led_to_it bigint[] := open_requests_above(p_writer);
 BEGIN
     IF p_value IS NOT NULL THEN
         -- A seat that writes the error itself gives up its promise, and a person ends anyone's.
@@ -130,14 +131,18 @@ BEGIN
     END IF;
 
     -- These rows skip the mail trigger, which would cost more than the insert, so we ring here.
+    -- A write that a watcher's own request led to is part of that request, as an answer would be.
     WITH watchers AS MATERIALIZED (
         SELECT name, host FROM seat WHERE name = ANY (ARRAY(
             SELECT seat FROM board_watch WHERE key = ANY (ARRAY[p_key, failed_key])))
             AND name IS DISTINCT FROM p_writer AND NOT retired
     ), mailed AS (
-        INSERT INTO agent_org_handoff (sender, recipient, kind, body, board_key, depth)
+        INSERT INTO agent_org_handoff (sender, recipient, kind, body, board_key, depth, causes)
         SELECT CASE WHEN p_author = p_writer THEN p_author ELSE 'wakebus' END, name, 'board', v_body,
-            p_key, CASE WHEN p_by_person THEN 0 END
+            p_key, CASE WHEN p_by_person THEN 0 END,
+            CASE WHEN led_to_it <> '{}' THEN (
+                SELECT array_agg(id) FROM agent_org_handoff
+                WHERE id = ANY (led_to_it) AND (recipient = watchers.name) IS TRUE) END
         FROM watchers
     )
     SELECT count(ring('mail', host, name)) INTO written.watchers FROM watchers;

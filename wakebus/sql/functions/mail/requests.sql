@@ -107,6 +107,9 @@ DECLARE
     m agent_org_handoff;
     reached bigint[] := ARRAY[p_id];
     cancelled bigint[] := '{}';
+    led_to bigint[] := '{}';
+    children bigint[];
+    ended_a_deferral boolean := false;
     place integer := 0;
 BEGIN
     SELECT * INTO m FROM agent_org_handoff
@@ -126,19 +129,22 @@ BEGIN
                 THEN format('The %s %s was cancelled by %s.', m.kind, m.id, who.seat) END);
             cancelled := cancelled || m.id;
         ELSE
-            PERFORM drop_set_aside(m);
+            ended_a_deferral := drop_set_aside(m) OR ended_a_deferral;
         END IF;
-        reached := reached || ARRAY(
+        children := ARRAY(
             SELECT c.id FROM agent_org_handoff c
             WHERE c.sender = m.recipient AND c.id > m.id AND c.causes IS NOT NULL
-                AND m.id = ANY (c.causes) AND is_request(c.kind)
-                AND c.id <> ALL (reached)
-                AND NOT EXISTS (
-                    SELECT FROM unnest(c.causes) AS cause
-                    WHERE (SELECT is_open FROM agent_org_handoff WHERE id = cause)));
+                AND m.id = ANY (c.causes) AND is_request(c.kind));
+        led_to := led_to || children;
+        reached := reached || ARRAY(
+            SELECT id FROM agent_org_handoff
+            WHERE id = ANY (children) AND id <> ALL (reached) AND open_among(causes) = '{}' ORDER BY id);
     END LOOP;
 
-    IF cancelled = '{}' THEN
+    IF NOT led_to <@ reached THEN
+        ended_a_deferral := remove_budgets(reached) OR ended_a_deferral;
+    END IF;
+    IF cancelled = '{}' AND NOT ended_a_deferral THEN
         PERFORM refuse('The %s %s is already %s.', kind, id::text, outcome)
         FROM agent_org_handoff WHERE id = p_id AND outcome <> 'cancelled';
     END IF;

@@ -43,11 +43,12 @@ BEGIN
     ELSIF is_request(NEW.kind) THEN
         NEW.depth := author.depth + 1;
         IF NEW.causes IS NULL THEN
-            NEW.causes := author.causes;
-            NEW.serves := served_by_new_request(NEW.session, author.causes);
+            NEW.causes := causes_of_new_request(NEW.session, author.causes);
+            NEW.serves := served_by_new_request(NEW.session, NEW.causes);
         ELSIF open_among(NEW.causes) = '{}' THEN
             -- Naming a request that is over does not take new work out of the task in hand.
-            NEW.causes := ARRAY(SELECT DISTINCT unnest(NEW.causes || author.causes));
+            NEW.causes := ARRAY(SELECT DISTINCT unnest(
+                NEW.causes || causes_of_new_request(NEW.session, author.causes)));
         END IF;
         -- A person is the way out of a loop, so a question to one is never held.
         NEW.held := NEW.depth > author.max_depth AND NOT reader.human;

@@ -26,7 +26,8 @@ CREATE FUNCTION other_work_in_hand(live session) RETURNS text LANGUAGE sql AS $$
         SELECT 'request ' || id FROM agent_org_handoff
         WHERE id = ANY (requests_in_hand(live)) AND (is_open AND NOT set_aside) IS TRUE
         UNION ALL
-        SELECT kind || ' ' || id FROM mail_in_hand(live) m WHERE requests_behind(m) IS NULL
+        SELECT kind || ' ' || id FROM mail_in_hand(live) m
+        WHERE open_among(requests_behind(m)) = '{}' AND NOT m.set_aside AND NOT is_dealt_with(m)
         LIMIT 20) AS work (what)
 $$;
 
@@ -52,9 +53,16 @@ BEGIN
         PERFORM tell_askers_about_budget(s, budget_obstacle(s.name));
     ELSE
         IF latest_exhaustion() IS NOT NULL THEN
+            -- Some of its mail may have come just after the last check, so all is checked again.
+            IF exhausted_budget(requests_in_hand(live)) IS NOT NULL THEN
+                s.tasks_checked_at := NULL;
+            END IF;
             PERFORM set_aside_exhausted(s);
             live := live_session(s.name);
-            ruled.halt := exhausted_budget(requests_in_hand(live)) || ' is used up';
+            -- A command cannot be told to leave one task and go on with another.
+            ruled.halt := exhausted_budget(requests_in_hand(live) || ARRAY(
+                SELECT unnest(requests_behind(m)) FROM mail_in_hand(live) m
+                WHERE s.engine IS NULL AND m.set_aside)) || ' is used up';
         END IF;
         IF live.to_drop IS NOT NULL THEN
             UPDATE session SET to_drop = NULL WHERE id = live.id;
@@ -62,6 +70,8 @@ BEGIN
             other_work := other_work_in_hand(live);
             ruled.prompt := 'wakebus: your turn was interrupted. ' || ruled.halt
                 || ' Go on with your other work: ' || other_work || '. Your inbox may have more.';
+        ELSIF ruled.halt IS NOT NULL THEN
+            UPDATE session SET halted = true WHERE id = live.id;
         END IF;
     END IF;
 

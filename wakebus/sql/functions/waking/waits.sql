@@ -13,7 +13,7 @@ LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN is_open THEN ARRAY[id] ELSE coalesce(serves, causes) END, now()
     FROM agent_org_handoff WHERE recipient = p_seat AND set_aside
     UNION ALL
-    SELECT serves, asked_at FROM approval WHERE seat = p_seat AND state = 'pending'
+    SELECT serves || holds_back, asked_at FROM approval WHERE seat = p_seat AND state = 'pending'
     UNION ALL
     SELECT ARRAY(SELECT id FROM agent_org_handoff m
                  WHERE recipient = p_seat AND is_taken_up(m) AND created_at < began.at), began.at
