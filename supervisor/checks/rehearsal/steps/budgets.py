@@ -41,6 +41,11 @@ def a_call_is_charged_once_to_the_tasks_in_hand(bus: Bus, lead: Seat, worker: Se
     _spend(worker.booted(), "4")
     same([_cost(bus, it) for it in (first, second, part)], [1, 5, 4])
     same([it.usd for it in bus.operator.spending.by_seat() if it.seat == lead], [2])
+    leading.bus.session.end_turn()
+    third = lead.send()
+    leading.bus.reply(third, "done")
+    _spend(leading, "0.5")  # in a new turn, after its answer
+    same([_cost(bus, it) for it in (first, third)], [1, Decimal("0.5")])
     [default] = [it for it in bus.operator.spending.budgets() if not (it.seat or it.request)]
     same((default.limit, default.window), (100, 86400))
 
@@ -84,14 +89,17 @@ def a_budget_in_tokens_counts_every_kind(bus: Bus, bob: Seat) -> None:
 def a_task_s_budget_covers_what_it_leads_to_and_holds_up_no_other(
     bus: Bus, lead: Seat, worker: Seat
 ) -> None:
-    root, leading = lead.at_work(budget="1usd")
-    part = leading.bus.handoff(worker, "a part", budget="99usd").id
+    finished, leading = lead.at_work()
+    leading.bus.reply(finished, "done")
+    root = lead.send(budget="1usd")
+    leading.read()
+    part = leading.bus.handoff(worker, "a part", budget="99usd", cause=finished).id
     same(_spend(leading, "0.5"), None)
     refused(leading.bus.spending.add, "1usd", request=root)
     leading.exit()
     working = worker.booted()
     working.read()
-    has(_spend(working, "0.5"), str(root))
+    has(_spend(working, "1"), str(root))  # shared with the request that it named
     working.await_end()
     same((worker.final_wakes(), bus.state(part)), (["boot"], "open"))
 

@@ -166,3 +166,16 @@ def a_seat_keeps_the_logs_of_its_last_twenty_sessions(bus: Bus, bob: Seat) -> No
     session.exit()
     log = bus.home.session_log(bob, session.session)
     becomes(lambda: (len(list(log.parent.iterdir())), log.exists()), (20, True))
+
+
+@step()
+def only_the_interrupted_turn_s_mail_is_handed_back(bus: Bus, bob: Seat) -> None:
+    earlier, session = bob.at_work()
+    session.bus.reply(earlier, "later", wake_in=3600)
+    session.bus.session.end_turn()
+    with bus.operator.transaction():
+        current, answered = bob.send(), bob.send()
+    session.read()
+    session.bus.reply(answered, "done")
+    session.exit(75)
+    same([it.id for it in bob.booted().bus.inbox()], [current])

@@ -198,3 +198,12 @@ def the_send_limit_refuses_all_but_a_short_answer(
     )
     seat.pass_time(65)
     session.bus.board.set(seat, "again")
+
+
+@step(on=CROWDED, ceo=HUMAN)
+def waits_and_workers_are_refused_when_connections_run_short(bus: Bus, ceo: Seat) -> None:
+    bus.sql(f"ALTER DATABASE {CROWDED.name} CONNECTION LIMIT 3")
+    refused(bus.operator.ask, ceo, "please", timeout=0.1)
+    refused(bus.operator.work, ceo, print, until_empty=True)
+    bus.sql(f"ALTER DATABASE {CROWDED.name} CONNECTION LIMIT -1")
+    same(ceo.unread(), [])

@@ -5,7 +5,7 @@ import signal
 
 import wakebus
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
-from wakebus.supervisor.checks.rehearsal.trial import HUMAN, Bus, Seat, becomes, same, step
+from wakebus.supervisor.checks.rehearsal.trial import HUMAN, Bus, Seat, becomes, has, same, step
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
@@ -60,3 +60,15 @@ def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, ceo: Seat) -> None:
         [bus.state(it) for it in (finished, unread_answer, still_open)], [None, "answered", "open"]
     )
     same([it.value for it in bus.operator.board.history(ceo)], ["current"])
+
+
+@step(on=CROWDED)
+def a_heartbeat_finds_mail_whose_doorbell_never_rang(bus: Bus, bob: Seat) -> None:
+    beat = "SELECT wakebus.heartbeat(name, run, %s) FROM wakebus.host"
+    with bus.operator.transaction():
+        bob.send()
+        has(bus.column(beat, []), bob)
+    session = bob.booted().session
+    bus.sql(beat, [session])
+    has_beaten = "SELECT heartbeat_at > started_at FROM wakebus.session WHERE id = %s"
+    same(bus.column(has_beaten, session), [True])

@@ -17,6 +17,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     eventually,
     has,
     raises,
+    refused,
     same,
     step,
     within,
@@ -120,3 +121,25 @@ def a_command_s_status_counts_and_a_killed_worker_s_job_is_taken_back(
     with _client(bus) as other:
         Background(partial(other.work, queue, done.append, backoff=0.01, limit=1)).result()
     same([it.attempt for it in done], [3])
+
+
+@step()
+def a_lease_is_renewed_while_the_worker_s_token_holds(bus: Bus, bob: Seat) -> None:
+    def expiry() -> list[object]:
+        return bus.column("SELECT expires_at FROM wakebus.worker WHERE queue = %s", bob)
+
+    started, lost = threading.Event(), threading.Event()
+
+    def hold(job: Job) -> None:
+        started.set()
+        lost.wait()
+
+    bus.operator.enqueue(bob, "a")
+    with wakebus.Bus.connect(bus.url, token=bus.operator.control.create_token(bob)) as script:
+        working = Background(partial(script.work, bob, hold, lease=1, on_lost=lost.set))
+        eventually(started.is_set, "the job to start")
+        first = expiry()
+        eventually(lambda: expiry() != first, "the lease to be renewed")
+        bus.operator.control.stop(bob)
+        refused(working.result)
+    same(len(bus.operator.jobs(bob)), 1)

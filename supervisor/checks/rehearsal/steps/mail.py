@@ -74,6 +74,7 @@ def a_blocking_wait_takes_the_answer_in_place_of_a_wake(bus: Bus, lead: Seat, wo
         with raises(TimedOut):
             asker.wait(sent, timeout=0.01)
         same(bus.state(sent), "open")
+        becomes(lead.state, "running")
 
 
 @step(lead=NUDGED)
@@ -163,3 +164,32 @@ def an_asker_is_woken_when_somebody_else_cancels(bus: Bus, bob: Seat, ceo: Seat)
     same(bob.final_wakes(), ["boot"])
     bus.operator.cancel(other)
     same([it.reply_to for it in bob.booted().bus.inbox() if it.kind == "failure"], [other])
+
+
+@step()
+def a_full_page_has_room_for_what_needs_action(bus: Bus, ann: Seat, bob: Seat) -> None:
+    sender = ann.live().bus
+    sender.handoff(bob, "news", kind="report")
+    request = bob.send()
+    session = bob.booted()
+    same(sender.caller.value("take_mail", [request]), [])
+    same([it.id for it in session.bus.inbox(limit=1)], [request])
+    same(session.read(), ["report"])
+
+
+@step(ceo=HUMAN)
+def what_an_answer_leads_to_belongs_to_the_same_task(bus: Bus, lead: Seat, ceo: Seat) -> None:
+    root, session = lead.at_work()
+    first = session.bus.handoff(ceo, "Which one?").id
+    session.exit()
+    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
+        person.reply(first, "This one")
+        (session := lead.booted()).read()
+        second, third = (session.bus.handoff(ceo, "And then?").id for _ in range(2))
+        session.exit()
+        same((lead.final_wakes(), bus.replies(root, "reminder")), (["boot", "boot"], []))
+        bus.operator.control.pause(lead)
+        person.reply(second, "That one")
+    same(bus.operator.cancel(root), [root, third])
+    bus.operator.control.resume(lead)
+    same(lead.final_wakes(), ["boot", "boot"])  # The answer is no longer worth a turn.

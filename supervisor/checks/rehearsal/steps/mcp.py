@@ -2,15 +2,13 @@
 
 import re
 from contextlib import closing
-from functools import partial
 
+import wakebus
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient
-from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     HUMAN,
-    Background,
     Bus,
     Seat,
     has,
@@ -121,17 +119,17 @@ def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat) -> None:
     same(board.get(bob).value, None)
 
 
-@step(on=CROWDED, ceo=HUMAN)
-def any_command_can_run_the_server_and_it_acts_only_as_a_seat(
-    bus: Bus, bob: Seat, ceo: Seat
-) -> None:
-    session = bob.live()
-    command = [str(bus.home.bin / "cw"), "mcp"]
-    outside = Background(partial(McpClient, command, bus.folder, bus.env))
-    with closing(McpClient(command, bus.folder, session.env)) as mcp:
-        mcp.call("announce", body="main is frozen")
-        same((ceo.unread(), bob.unread()), (["announcement"], []))
-        bus.operator.control.stop(bob)
-        mcp.error("inbox")
-    with closing(outside.result()) as mcp:
-        mcp.error("handoff", to=ceo, body="as the operator")
+@step(ceo=HUMAN)
+def outside_a_session_the_server_runs_and_refuses_to_act(bus: Bus, ceo: Seat) -> None:
+    with closing(McpClient([str(bus.home.bin / "cw"), "mcp"], bus.folder, bus.env)) as mcp:
+        has(mcp.error("handoff", to=ceo, body="as the operator"), "cw connect")
+    same(ceo.unread(), [])
+
+
+@step(last=True, bob=ENGINE, ceo=HUMAN)
+def announce_reaches_every_other_seat(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    bob.send()
+    Claude(bob).mcp.call("announce", body="main is frozen")
+    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
+        same([(it.kind, it.body) for it in person.inbox()], [("announcement", "main is frozen")])
+    same(bob.unread(), ["request"])

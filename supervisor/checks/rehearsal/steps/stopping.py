@@ -35,6 +35,8 @@ def pause_defers_wakes_and_lets_a_session_go_on(bus: Bus, bob: Seat) -> None:
 @step(each=["cw stop", "from another host"])
 def stop_ends_every_process_and_token_and_keeps_unread_mail(bus: Bus, bob: Seat, case: str) -> None:
     read, session = bob.at_work()
+    session.bus.board.promise(bob)
+    refused(bus.operator.control.reset, bob)
     unread = bob.send()
     left = session.start("child"), session.start("daemon")
     with wakebus.Bus.connect(bus.url, token=bus.operator.control.create_token(bob)) as script:
@@ -47,6 +49,7 @@ def stop_ends_every_process_and_token_and_keeps_unread_mail(bus: Bus, bob: Seat,
         refused(script.inbox)
     await_exit(session.process, *left)
     has(bus.reply(read, "failure"), "stopped")
+    has(bus.operator.board.get(bob).error, "stopped")
     same((bob.final_wakes(), bus.state(unread)), (["boot"], "open"))
     bus.operator.control.resume(bob)
     same([it.id for it in bob.booted().bus.inbox()], [unread])

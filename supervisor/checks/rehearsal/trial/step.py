@@ -74,7 +74,8 @@ def step(
 
     def declare(function: Callable[..., None]) -> list[Step]:
         subject = function.__module__.rpartition(".")[2]
-        name = f"{subject}: {function.__name__}".replace("_s_", "'s ").replace("_", " ")
+        name = f"{subject}: {function.__name__}".replace("_", " ")
+        name = re.sub(r" s\b", "'s", name)
         roles = [it for it in inspect.signature(function).parameters if it not in ("bus", "case")]
         return [
             Step(
