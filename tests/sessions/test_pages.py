@@ -208,6 +208,8 @@ def test_cw_up_warns_of_a_url_that_cannot_work(team, url, complaint):
         (["ntfy://alerts"], "ntfy://alerts"),
         (["$URL"], "slack://a/b"),
         (["tgram://${BOT}/1"], "tgram://12:ab/1"),
+        (["ntfy://alerts", "$URL"], "ntfy://alerts slack://a/b"),
+        (["$HOME/page-me.sh"], None),
         (["./page-me.sh"], None),
         (["notify-send"], None),
         (["curl", "https://example.com"], None),

@@ -12,11 +12,13 @@ _ORDINARY = {"HOME", "USER", "LOGNAME", "HOSTNAME"}
 
 
 def apprise_url(seat: Seat) -> str | None:
-    """As it was typed. A single word is a command, unless it has a scheme or is a variable."""
-    match seat.notify:
-        case [word] if _SCHEME.match(word) or _VARIABLE.match(word):
-            return word
-    return None
+    """As it was typed, with spaces between several. None for a command.
+
+    No shell reads a command, so none can start with a scheme or a variable.
+    """
+    first = seat.notify[0] if seat.notify else ""
+    is_variable = _VARIABLE.match(first) and variables_in(first)[0] not in _ORDINARY
+    return " ".join(seat.notify) if is_variable or _SCHEME.match(first) else None
 
 
 def variables_in(url: str) -> list[str]:

@@ -30,14 +30,14 @@ class _Complaints(logging.Handler):
 def load(url: str, environment: Mapping[str, str]) -> apprise.Apprise:
     """Raises ValueError, whose text holds nothing of the URL."""
     services = apprise.Apprise()
-    if not services.add([expand(url, environment)]):
+    if not services.add([*expand(url, environment).split()]):
         raise ValueError("Apprise does not understand the URL. See https://appriseit.com")
     return services
 
 
 def _without_url(text: str, url: str) -> str:
     """Any part of a URL may be its secret: a path, a topic or even the host."""
-    parts = re.findall(r"[^:/@?&=,]{4,}", url.partition("://")[2])
+    parts = re.findall(r"[^:/@?&=,\s]{4,}", url.partition("://")[2])
     hidden = sorted({*parts, *map(unquote, parts), *map(str.lower, parts)}, key=len, reverse=True)
     return redact(hide(text, [part for part in hidden if part not in HIDDEN]))
 
