@@ -33,6 +33,11 @@ class Host(NamedTuple):
     def away(self) -> bool:
         return self.state == "away"
 
+    def inspected(self, fact: str) -> Any:
+        """What the host's own supervisor saw during this very run of the listener."""
+        inspection = self.inspection or {}
+        return inspection.get(fact) if inspection.get("run") == self.run else None
+
 
 class Database:
     def __init__(self, connection: Connection) -> None:

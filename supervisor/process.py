@@ -8,6 +8,7 @@ from filelock import Timeout
 
 from wakebus.base.errors import Refused
 from wakebus.home.paths import private_folder
+from wakebus.host.loaded_code import note_loaded_code
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.monitor import Monitor
 
@@ -29,6 +30,7 @@ def run_until_stopped(context: Context) -> None:
         home = context.location.home.path
         raise Refused(f"A supervisor is already running for {home}. See: cw status") from None
     with held:
+        note_loaded_code(context.location.home, "supervisor")
         monitor.run()
 
 

@@ -13,6 +13,7 @@ SWEEP = "sweep"
 # The keys of incidents that explain others, or that are treated specially.
 DATABASE = "database"
 TRIGGER = "trigger"
+ALTERED = "altered"
 SENDING = "sending"
 BLIND = "checks"
 GITHUB = "github"

@@ -1,5 +1,6 @@
-"""Times, as alerts and the console show them."""
+"""Times and lists, as alerts and the console show them."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from wakebus.base.durations import spell_duration
@@ -12,3 +13,8 @@ def moment(when: datetime) -> str:
 
 def age_of(when: datetime) -> str:
     return spell_duration(max((utc_now() - when).total_seconds(), 0))
+
+
+def first_few(names: Sequence[str], count: int) -> str:
+    """For a title. `count` is how many there are in all."""
+    return ", ".join(names[:3]) + (f" and {count - 3} more" if count > 3 else "")

@@ -1,16 +1,22 @@
-"""What can be seen of a listener only on its own host: its process, and the code on disk."""
+"""What can be seen of a listener only on its own host: its process, the code and the disk."""
 
-import subprocess
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypedDict
 
 import psutil
 
 from wakebus.base.code_version import code_version
+from wakebus.client.checkouts.git import Git
 from wakebus.home.paths import Home
 from wakebus.host.daemons import find_daemon
+from wakebus.host.loaded_code import on_old_code
 from wakebus.supervisor.database import Host
+
+# A disk is nearly full when it is below both.
+LITTLE_BYTES, LITTLE_FRACTION = 1_000_000_000, 0.1
 
 
 class Inspection(TypedDict):
@@ -18,6 +24,9 @@ class Inspection(TypedDict):
     gone: bool
     frozen: bool
     stale_code: str | None
+    on_old_code: dict[int, str]  # other processes, by pid
+    behind_upstream: int
+    little_disk: int | None  # the bytes that are free, if they are few
 
 
 def inspect(home: Home, host: Host) -> Inspection:
@@ -26,8 +35,23 @@ def inspect(home: Home, host: Host) -> Inspection:
     if process and process.pid == host.pid:
         with suppress(psutil.Error):
             frozen = psutil.Process(process.pid).status() == psutil.STATUS_STOPPED
-    stale_code = describe_staleness(host.code, code_version())
-    return Inspection(run=host.run, gone=process is None, frozen=frozen, stale_code=stale_code)
+    installed, disk = code_version(), shutil.disk_usage(home.path)
+    is_nearly_full = disk.free < min(LITTLE_BYTES, disk.total * LITTLE_FRACTION)
+    return Inspection(
+        run=host.run,
+        gone=process is None,
+        frozen=frozen,
+        stale_code=describe_staleness(host.code, installed),
+        on_old_code={old.pid: name for old, name in on_old_code(home).items()},
+        behind_upstream=_count_commits(installed["checkout"], "HEAD..@{upstream}"),
+        little_disk=disk.free if is_nearly_full else None,
+    )
+
+
+def _count_commits(checkout: str | None, span: str) -> int:
+    """0 if git cannot tell, as for a branch with no upstream."""
+    arguments = "rev-list", "--count", "--end-of-options", span
+    return int((checkout and Git(Path(checkout)).attempt(*arguments)) or 0)
 
 
 def describe_staleness(loaded: Mapping[str, Any], installed: Mapping[str, Any]) -> str | None:
@@ -36,16 +60,7 @@ def describe_staleness(loaded: Mapping[str, Any], installed: Mapping[str, Any]) 
         return None
     if loaded["commit"] and installed["commit"]:
         span = f"{loaded['commit']}..{installed['commit']}"
-        count = [
-            "git",
-            "-C",
-            installed["checkout"],
-            "rev-list",
-            "--count",
-            "--end-of-options",
-            span,
-        ]
-        if behind := int(subprocess.run(count, capture_output=True, text=True).stdout or 0):
+        if behind := _count_commits(installed["checkout"], span):
             return f"is running {behind} commit{'s' * (behind > 1)} behind"
         return "is running code that has since changed in its checkout"
     if loaded["release"] != installed["release"]:

@@ -77,6 +77,14 @@ def test_the_lease_can_never_be_taken(watched):
     assert drill(watched, title, migrate(watched), **graces) == set(graces)
 
 
+def test_a_session_that_died_unwatched_is_not_reclaimed(watched):
+    watched.only("reclaim").up()
+    unknown_ending = "NEW.ended_at IS NOT NULL AND NEW.exit_status IS NULL"
+    watched.sabotage("session", "BEFORE UPDATE", unknown_ending, "NULL")
+    title = "Dead sessions keep their leases on alpha"
+    assert drill(watched, title, migrate(watched), reclaim="4s") == {"reclaim"}
+
+
 def test_a_dead_sessions_lease_is_not_reclaimed(watched):
     watched.only("boot", "reclaim").up()
     watched.sabotage("session", "BEFORE UPDATE", "NEW.exit_status = -9", "NULL")
@@ -146,8 +154,14 @@ def test_the_trigger_is_gone(watched, statement, trouble):
     assert {"sweep", "ack"} <= drill(watched, title, migrate(watched), ack="200ms", boot="200ms")
 
 
-def test_the_claim_function_is_broken(watched):
-    watched.only("ack", "claim").up().team.sql("ALTER FUNCTION wakebus.claim_jobs RENAME TO lost")
+def test_an_altered_function_is_named_as_the_cause(watched):
+    watched.only("claim").up().team.sql("ALTER FUNCTION wakebus.claim_jobs RENAME TO lost")
+    title = "The bus's SQL was altered in the database: claim_jobs"
+    assert drill(watched, title, migrate(watched), claim="500ms") == {"sweep", "claim"}
+
+
+def test_claiming_is_broken(watched):
+    watched.only("ack", "claim").up().sabotage("worker", "BEFORE UPDATE", "NEW.ids IS NOT NULL")
     title = "Jobs are not claimed exactly once and completed"
     assert drill(watched, title, migrate(watched), claim="500ms") == {"claim"}
 

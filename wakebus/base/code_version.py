@@ -2,12 +2,14 @@
 
 import hashlib
 import subprocess
-from importlib.metadata import version
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import TypedDict
 
 _WAKING_LAYERS = ["base", "config", "home", "db", "sql", "client", "sessions", "host", "mcp"]
-_WAKING_LAYERS += ["engines", "cli"]
+_WAKING_LAYERS += ["engines", "cli", "listener"]
+_PACKAGE = Path(__file__).parents[1]
 
 
 class CodeVersion(TypedDict):
@@ -17,26 +19,41 @@ class CodeVersion(TypedDict):
     commit: str | None
 
 
-def code_version() -> CodeVersion:
-    package = Path(__file__).parents[1]
-    # In a checkout the listener's folder stands beside the package, and in a wheel inside it.
-    listener = (
-        package / "listener" if (package / "listener").is_dir() else package.parent / "listener"
-    )
+def _folder_of(part: str) -> Path:
+    """In a checkout it stands beside the package, and in a wheel inside it."""
+    return _PACKAGE / part if (_PACKAGE / part).is_dir() else _PACKAGE.parent / part
+
+
+def _digest(parts: Iterable[str]) -> str:
     digest = hashlib.sha256()
-    for folder in (*(package / layer for layer in _WAKING_LAYERS), listener):
+    for folder in map(_folder_of, parts):
         for path in sorted(folder.rglob("*")):
-            if path.suffix in (".py", ".sql"):
+            if path.suffix in (".py", ".sql", ".html", ".css", ".js"):
                 digest.update(f"{folder.name}/{path.relative_to(folder)}\0".encode())
                 digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+@cache
+def loaded_digest() -> str:
+    """The digest of CodeVersion as it was at this process's first call."""
+    return _digest(_WAKING_LAYERS)
+
+
+def digest_of_everything() -> str:
+    return _digest([*_WAKING_LAYERS, "console", "supervisor", "rfcgate"])
+
+
+def code_version() -> CodeVersion:
+    from importlib.metadata import version  # slow to import, and a worker does not need it
 
     checkout = commit = None
-    if (package.parent / ".git").exists():
-        checkout = str(package.parent)
+    if (_PACKAGE.parent / ".git").exists():
+        checkout = str(_PACKAGE.parent)
         head = subprocess.run(
             ["git", "-C", checkout, "rev-parse", "--verify", "HEAD"], capture_output=True, text=True
         )
         commit = head.stdout.strip() or None
     return CodeVersion(
-        release=version("wakebus"), digest=digest.hexdigest(), checkout=checkout, commit=commit
+        release=version("wakebus"), digest=_digest(_WAKING_LAYERS), checkout=checkout, commit=commit
     )

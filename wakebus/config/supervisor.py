@@ -66,7 +66,10 @@ class Canaries:
 
 @dataclass(frozen=True)
 class Sweep:
-    every: timedelta = timedelta(minutes=10)
+    every: timedelta = timedelta(minutes=1)
+    late_after: timedelta = timedelta(seconds=45)
+    no_worker_after: timedelta = timedelta(minutes=1)
+    old_session_after: timedelta = timedelta(hours=2)
     session_stale_after: timedelta = timedelta(seconds=150)
     watcher_stale_after: timedelta = timedelta(minutes=5)
     unread_after: timedelta = timedelta(minutes=15)
@@ -105,7 +108,7 @@ class Supervisor:
     sweep: Sweep = Sweep()
     rehearsal: Rehearsal = Rehearsal()
     beacons: dict[str, Beacon] = field(default_factory=dict)
-    # Checkouts under rfcgate whose hotfix debt is watched.
+    # Checkouts under rfcgate to watch, besides those that seats work in.
     repos: tuple[Path, ...] = ()
     # A failure this soon after a recovery reopens the same incident.
     relapse_within: timedelta = timedelta(hours=1)

@@ -41,6 +41,17 @@ _TYPES = """
     FROM pg_class WHERE relnamespace = 'wakebus'::regnamespace AND relkind = 'c'
     HAVING count(*) > 0"""
 
+_FINGERPRINTS = """
+    SELECT jsonb_object_agg(name, md5(definition)) FROM (
+        SELECT proname::text, string_agg(it, '' ORDER BY it COLLATE "C") FROM pg_proc,
+            concat(prosrc, proargnames, proconfig, prosecdef, provolatile, proisstrict) AS it
+        WHERE pronamespace = 'wakebus'::regnamespace GROUP BY proname
+        UNION ALL
+        SELECT tgname || ' on ' || relname, concat(tgenabled, tgtype)
+        FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid
+        WHERE relnamespace = 'wakebus'::regnamespace AND NOT tgisinternal
+    ) AS objects (name, definition)"""
+
 
 def _migrations() -> dict[int, Path]:
     return {int(path.name[:3]): path for path in sorted((_FOLDER / "migrations").glob("*.sql"))}
@@ -142,6 +153,15 @@ def upgrade(connection: Connection, found_version: int) -> None:
         "UPDATE bus SET version = %s, functions_digest = %s, release = %s",
         (latest_version(), _digest(), version("wakebus")),
     )
+    connection.execute(f"UPDATE bus SET installed = ({_FINGERPRINTS})".encode())
+
+
+def altered_objects(connection: Connection) -> list[str]:
+    """The functions and triggers that were changed or dropped since the last migration."""
+    with translated_errors():
+        query = f"SELECT installed, ({_FINGERPRINTS}) FROM wakebus.bus"
+        [(installed, found)] = connection.execute(query.encode())
+    return sorted(name for name in installed if installed[name] != (found or {}).get(name))
 
 
 def hosts_on_other_code(connection: Connection) -> list[str]:

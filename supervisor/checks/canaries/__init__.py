@@ -31,7 +31,7 @@ def checks(context: Context, hosts: Iterable[str]) -> Iterator[Check]:
                 name,
                 partial(run, context, canary, host),
                 settings.every,
-                limit=2 * canary.attempts * settings.grace + Check.limit,
+                limit=3 * canary.attempts * settings.grace + Check.limit,
                 again_after=canary.again_after,
                 diagnosed_by=(DATABASE, SWEEP),
                 costs_money=canary.costs_money,

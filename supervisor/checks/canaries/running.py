@@ -10,7 +10,7 @@ from wakebus.config import supervisor as config
 from wakebus.supervisor.checks.canaries.attempt import Attempt, Excused
 from wakebus.supervisor.checks.canaries.stages import Miss
 from wakebus.supervisor.context import Context
-from wakebus.supervisor.results import DATABASE, TRIGGER, Problem, Result, waking
+from wakebus.supervisor.results import ALTERED, DATABASE, TRIGGER, Problem, Result, waking
 from wakebus.supervisor.schedule import Check
 
 
@@ -74,7 +74,7 @@ def _problem(canary: Canary, host: str, miss: Miss, note: str) -> Problem:
         part.format(host=host, canary=canary.name)
         for part in (stage.key, stage.title, stage.fix, *stage.hidden_by)
     )
-    causes = DATABASE, TRIGGER, waking(host), *more_causes
+    causes = DATABASE, TRIGGER, ALTERED, waking(host), *more_causes
     return Problem(
         key,
         title,

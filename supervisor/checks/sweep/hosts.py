@@ -1,8 +1,7 @@
-"""Listeners that are gone, frozen or out of date, and supervisors that have gone quiet."""
+"""Listeners that are gone or frozen, supervisors that have gone quiet, and disks that are filling."""
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
-from typing import Any
 
 from wakebus.config.supervisor import Sweep
 from wakebus.supervisor.context import Context
@@ -27,7 +26,7 @@ def problems(context: Context, hosts: Mapping[str, Host]) -> list[Problem]:
             exit_seen = state.exits_seen.get(host.name, 0)
             if not host.down:
                 found += judge_host(host, context.settings.sweep, exit_seen)
-            died = not (host.connected or host.stopped or host.away) and _inspected(host, "gone")
+            died = not (host.connected or host.stopped or host.away) and host.inspected("gone")
             newest_exit = host.run if died else host.last_unclean_run or 0
             state.exits_seen[host.name] = max(newest_exit, exit_seen)
     return found
@@ -48,10 +47,9 @@ def settled(database: Database, state: State) -> dict[str, Host]:
     return hosts
 
 
-def _inspected(host: Host, fact: str) -> Any:
-    """What the host's own supervisor saw of this very run of the listener."""
-    inspection = host.inspection or {}
-    return inspection.get(fact) if inspection.get("run") == host.run else None
+def can_act(host: Host, limits: Sweep) -> bool:
+    """Whether its listener is there to do what is due. If it is not, that is the problem."""
+    return host.connected and not (host.down or host.away or _why_not_listening(host, limits))
 
 
 def judge_host(host: Host, limits: Sweep, exit_seen: int) -> Iterator[Problem]:
@@ -78,28 +76,36 @@ def judge_host(host: Host, limits: Sweep, exit_seen: int) -> Iterator[Problem]:
             waking(host.name), title, detail, fix, rank=99, hidden_by=(DATABASE,), is_outage=True
         )
 
-    if host.connected and (staleness := _inspected(host, "stale_code")):
-        loaded = f"It loaded release {host.code['release']} {host.code['commit'] or ''}".strip()
-        fix = f"On {host.name}, run `cw up`. It restarts the listener, and sessions go on."
-        yield Problem(f"code:{host.name}", f"{listener} {staleness}", loaded, fix, hidden_by=causes)
+    if (free := host.inspected("little_disk")) is not None:
+        yield Problem(
+            f"disk:{host.name}",
+            f"The disk that holds the bus's home on {host.name} is nearly full",
+            f"It has {free // 1_000_000} MB free.",
+            "Free some space there. `cw db prune` deletes old mail.",
+        )
 
     silent_for = host.supervisor_ago or timedelta(0)
     if not host.sleeps and silent_for > limits.watcher_stale_after:
         title = f"The supervisor on {host.name} has no heartbeat"
         detail = "It could not take over if the one that alerts went away."
         yield Problem(
-            f"supervisor:{host.name}", title, detail, "Run `cw up` there.", hidden_by=causes
+            f"supervisor:{host.name}",
+            title,
+            detail,
+            "Run `cw up` there.",
+            hidden_by=causes,
+            lingers=timedelta(minutes=2),  # until its next heartbeat after an outage
         )
 
 
 def _why_not_listening(host: Host, limits: Sweep) -> str | None:
     if host.stopped:
         return "was stopped, but not by `cw down`"
-    if not host.connected and _inspected(host, "gone"):
+    if not host.connected and host.inspected("gone"):
         return "exited uncleanly"
     if host.sleeps:
         return None
-    if _inspected(host, "frozen"):
+    if host.inspected("frozen"):
         return "is frozen"
     if not host.connected:
         return "is gone, or cannot reach the database"

@@ -6,6 +6,8 @@ from wakebus.supervisor.checks.notify_queue import find_backlog
 from wakebus.supervisor.database import Database
 from wakebus.supervisor.results import DATABASE, SENDING, TRIGGER, Problem
 
+MOST_CONNECTIONS = 0.9  # as a fraction of the limit
+
 
 def problems(database: Database) -> Iterator[Problem]:
     if trouble := database.value("trigger_trouble"):
@@ -25,4 +27,13 @@ def problems(database: Database) -> Iterator[Problem]:
             f"Close that client. In psql: {backlog.statement}",
             hidden_by=(DATABASE,),
             is_outage=backlog.is_full,
+        )
+    [(used, allowed, setting)] = database.rows("connection_use")
+    if used >= allowed * MOST_CONNECTIONS:
+        yield Problem(
+            "connections",
+            "The database is running out of connections",
+            f"{used} of {allowed} are in use. Without one, no session can read or send mail.",
+            f"Close some clients, or raise {setting}.",
+            hidden_by=(DATABASE,),
         )

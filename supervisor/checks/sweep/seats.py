@@ -5,6 +5,7 @@ from datetime import timedelta
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database
 from wakebus.supervisor.results import DATABASE, TRIGGER, Problem, reclaiming, waking
+from wakebus.supervisor.text import first_few
 
 _SEAT_TROUBLES = {
     "parked": ("Parked after failing to start", "Fix the cause, then run: cw resume SEAT"),
@@ -27,12 +28,19 @@ def problems(context: Context, database: Database) -> list[Problem]:
 
 def _seat_problem(kind: str, host: str, count: int, seats: list[str], notes: list[str]) -> Problem:
     what, fix = _SEAT_TROUBLES[kind]
-    more = f" and {count - 3} more" if count > 3 else ""
+    # What the sweep finds late within minutes would, in the end, also look like these.
+    sooner = ("nudge", "retry", "queue", "checkout") if kind == "unread" else ()
     return Problem(
         f"{kind}:{host}",
-        f"{what}: {', '.join(seats[:3])}{more} on {host}",
+        f"{what}: {first_few(seats, count)} on {host}",
         "\n".join(f"{seat}: {note}" for seat, note in zip(seats, notes, strict=True)),
         fix,
-        hidden_by=(DATABASE, TRIGGER, waking(host), reclaiming(host)),
+        hidden_by=(
+            DATABASE,
+            TRIGGER,
+            waking(host),
+            reclaiming(host),
+            *(f"{it}:{host}" for it in sooner),
+        ),
         lingers=timedelta(minutes=1) if kind in ("unread", "stale") else timedelta(0),
     )

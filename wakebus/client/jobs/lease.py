@@ -17,6 +17,7 @@ from datetime import timedelta
 from itertools import repeat
 from typing import Any
 
+from wakebus.base.code_version import loaded_digest
 from wakebus.base.errors import Unreachable, WakebusError
 from wakebus.client.caller import Caller
 from wakebus.client.jobs.records import Job
@@ -169,7 +170,7 @@ class Lease:
             self._doorbell = Doorbell(self._caller.listen_url, "wakebus_jobs", "wakebus worker")
             self._doorbell.connection.prepare_threshold = 0  # Doorbell has ruled out a pooler
             if self._secret is None:
-                self._secret = self._call("start_worker", *self._terms)[0][0]
+                self._secret = self._call("start_worker", *self._terms, loaded_digest())[0][0]
             elif not self._call("attach_worker", self._secret)[0][0]:
                 self.valid_until = self._renew_at = 0
         return self._doorbell

@@ -10,7 +10,8 @@ CREATE FUNCTION worker_locks() RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT
 
 -- Returns the new worker's secret.
 CREATE FUNCTION start_worker(
-    p_credential text, p_queue text, p_lease interval, p_attempts integer, p_backoff interval
+    p_credential text, p_queue text, p_lease interval, p_attempts integer, p_backoff interval,
+    p_code text DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     v_secret text := new_secret();
@@ -24,8 +25,9 @@ BEGIN
         PERFORM refuse('The backoff must be from 0s to 1h.');
     END IF;
     PERFORM check_connection_room('This worker');
-    INSERT INTO worker (secret, queue, max_attempts, backoff, lease, expires_at)
-    VALUES (v_secret, p_queue, p_attempts, p_backoff, p_lease, clock_timestamp() + p_lease);
+    INSERT INTO worker (secret, queue, max_attempts, backoff, lease, expires_at, code)
+    VALUES (v_secret, p_queue, p_attempts, p_backoff, p_lease, clock_timestamp() + p_lease,
+            left(p_code, 64));
     PERFORM attach_worker(p_credential, v_secret);
     RETURN v_secret;
 END $$;

@@ -82,7 +82,7 @@ CREATE FUNCTION heartbeat(p_host text, p_run bigint, p_sessions bigint[]) RETURN
 LANGUAGE plpgsql /* caller: listener */ AS $$
 BEGIN
     PERFORM host_of_run(p_host, p_run);
-    UPDATE host SET heartbeat_at = now() WHERE name = p_host;
+    UPDATE host SET heartbeat_at = now(), sessions_listed_at = now() WHERE name = p_host;
     UPDATE session SET heartbeat_at = now() WHERE id = ANY (ARRAY(
         SELECT id FROM session WHERE id = ANY (p_sessions) FOR NO KEY UPDATE SKIP LOCKED));
     PERFORM break_promises_of_lost_hosts();

@@ -59,6 +59,11 @@ CREATE FUNCTION canary_progress(p_request bigint) RETURNS TABLE (
     GROUP BY m.id, last.id, last.ended_at
 $$;
 
+CREATE FUNCTION canary_session_is_over(p_session bigint) RETURNS boolean
+LANGUAGE sql /* caller: supervisor */ AS $$
+    SELECT NOT EXISTS (SELECT FROM session WHERE id = p_session AND ended_at IS NULL)
+$$;
+
 -- Has the listener end the seat's process. Returns whether one may still be running.
 CREATE FUNCTION stop_canary_seat(p_name text) RETURNS boolean
 LANGUAGE sql /* caller: supervisor */ AS $$

@@ -1,6 +1,7 @@
 -- What the sweep needs to know of the hosts and of Postgres.
 
--- A listener beats every 45 s, so a longer gap was a sleep, a freeze or an outage.
+-- A listener beats every 45 s, so on a host that sleeps a longer gap was a sleep. No other host is
+-- excused for one, or slow heartbeats would hide everything that is stuck on it.
 CREATE FUNCTION note_awakening() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     NEW.awake_since := NEW.heartbeat_at;
@@ -8,7 +9,8 @@ BEGIN
 END $$;
 
 CREATE TRIGGER awakening BEFORE UPDATE OF heartbeat_at ON host FOR EACH ROW
-    WHEN (NEW.run <> OLD.run OR NEW.heartbeat_at - OLD.heartbeat_at > interval '55 seconds')
+    WHEN (NEW.run <> OLD.run
+          OR NEW.sleeps AND NEW.heartbeat_at - OLD.heartbeat_at > interval '55 seconds')
     EXECUTE FUNCTION note_awakening();
 
 CREATE FUNCTION watched_hosts() RETURNS TABLE (
@@ -48,4 +50,23 @@ LANGUAGE sql /* caller: supervisor */ AS $$
         WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
             AND (wait_event = 'ClientWrite' OR xact_start IS NOT NULL)
         ORDER BY is_stalled DESC, xact_start, backend_start LIMIT 1) AS holder ON true
+$$;
+
+-- The limit on connections that is nearest to being reached: the server's, the database's or a role's.
+CREATE FUNCTION connection_use() RETURNS TABLE (used bigint, allowed integer, setting text)
+LANGUAGE sql /* caller: supervisor, full scans */ AS $$
+    SELECT * FROM (
+        SELECT (SELECT sum(numbackends) FROM pg_stat_database),
+            current_setting('max_connections')::integer
+                - current_setting('superuser_reserved_connections')::integer
+                - coalesce(current_setting('reserved_connections', true)::integer, 0),
+            'max_connections'
+        UNION ALL
+        SELECT pg_stat_get_db_numbackends(oid), datconnlimit, 'the database''s CONNECTION LIMIT'
+        FROM pg_database WHERE datname = current_database() AND datconnlimit > 0
+        UNION ALL
+        SELECT (SELECT count(*) FROM pg_stat_activity WHERE usename = rolname), rolconnlimit,
+            'the CONNECTION LIMIT of the role ' || rolname
+        FROM pg_roles WHERE rolname IN (session_user, (SELECT session_role FROM bus)) AND rolconnlimit > 0
+    ) AS limits (used, allowed, setting) ORDER BY used::numeric / allowed DESC LIMIT 1
 $$;
