@@ -29,10 +29,11 @@ CROWD = f"""
     SELECT 'seat' || n, 'alpha', 'boot', '', false, false, true
     FROM generate_series(10, {SEATS}, 10) n;
     SET session_replication_role = replica;
-    INSERT INTO agent_org_handoff (sender, recipient, kind, body, seen, unread, outcome)
+    INSERT INTO agent_org_handoff (sender, recipient, kind, body, seen, unread, outcome, remind_at)
     SELECT 'operator', 'seat' || n, 'request', 'work', true, round = 1 AND n % 10 = 1,
-        CASE WHEN round > 1 OR n % 10 > 1 THEN 'answered' END
+        CASE WHEN round > 1 OR n % 10 > 1 THEN 'answered' END, now() + interval '1 day'
     FROM generate_series(1, {SEATS}) n, generate_series(1, 20) round;
+    UPDATE agent_org_handoff SET created_at = now() + interval '1 day' WHERE unread;
     ANALYZE"""
 
 TIME_THE_SWEEP = """

@@ -7,8 +7,9 @@ name: wakebus beacon
 
 on:
   schedule:
-    # Away from the full hour, when GitHub delays or drops the most runs.
-    - cron: "13,43 * * * *"
+    # Away from the full hour, when GitHub delays or drops the most runs. Each run is
+    # billed as at least a minute, and a free plan has 2,000 a month for private repositories.
+    - cron: "13 * * * *"
   workflow_dispatch:
 
 permissions:

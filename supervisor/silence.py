@@ -5,6 +5,7 @@ from datetime import timedelta
 from filelock import Timeout
 
 from wakebus.base.errors import WakebusError
+from wakebus.config.supervisor import GitHub
 from wakebus.home.location import Location
 from wakebus.supervisor.checks.heartbeat import share_silence
 from wakebus.supervisor.context import Context
@@ -26,8 +27,9 @@ def set_silence(context: Context, length: timedelta, reason: str) -> list[str]:
     except WakebusError as error:
         if len(state.hosts) > 1 or state.standing_by_for:
             warnings.append(f"Other hosts do not know yet. {error}")
-    repo = context.settings.github.repo if context.settings.github else ""
-    if warning := _tell_the_cloud(context.location, repo, sleeps=context.config.sleeps):
+    if warning := _tell_the_cloud(
+        context.location, context.settings.github, sleeps=context.config.sleeps
+    ):
         warnings.append(warning)
     return warnings
 
@@ -38,21 +40,25 @@ def announce_stop(location: Location) -> str | None:
         with Store.of(location.home).edit() as state:
             if not state.is_stopped():
                 state.stop = Span(utc_now())
-        return _tell_the_cloud(location, state.publishing.repo, sleeps=False)
+        known = state.publishing
+        github = GitHub(known.repo, known.assignees) if known.repo else None
+        return _tell_the_cloud(location, github, sleeps=False)
     except (WakebusError, OSError) as error:
         return f"The supervisor may take this stop for an outage. {error}"
 
 
-def _tell_the_cloud(location: Location, repo: str, *, sleeps: bool) -> str | None:
+def _tell_the_cloud(location: Location, github: GitHub | None, *, sleeps: bool) -> str | None:
     store = Store.of(location.home)
-    if not repo or store.read().standing_by_for:
+    if not github or store.read().standing_by_for:
         return None
     from wakebus.supervisor.github_issues import publishing
 
     try:
         # A frozen supervisor may hold the lock, and must not keep `cw down` from ending it.
         with store.lock(f"check-{GITHUB}").acquire(timeout=LOCK_SECONDS):
-            result = publishing.publish(store, location.home.path.name, repo, sleeps=sleeps)
+            result = publishing.publish(
+                store, location.home.path.name, github.repo, github.assignees, sleeps=sleeps
+            )
     except Timeout:
         result = Result("unknown", "The supervisor is busy with it.")
     return None if result.status == "ok" else f"The cloud check has not been told. {result.note}"

@@ -75,12 +75,17 @@ class Debt(Struct):
     fix: str
     # The incident that was open when it was committed.
     outage: str | None
+    # The gate's name for the edit, which a rebase or a cherry-pick keeps.
+    change: str = ""
+    is_hotfix: bool = True
+    detail: str = ""
 
 
 class Publishing(Struct):
     heartbeat_issue: int | None = None
     # The repository that the issue numbers belong to.
     repo: str = ""
+    assignees: tuple[str, ...] = ()
     not_before: datetime | None = None
     # The planned quiet that the published heartbeat last showed.
     quiet: list[Span] = []
@@ -91,6 +96,8 @@ class State(Struct):
     checks: dict[str, Checked] = {}
     incidents: list[Incident] = []
     debt: list[Debt] = []
+    # The commits whose debt has been seen settled in any repository.
+    settled: list[str] = []
     silence: Silence | None = None
     publishing: Publishing = field(default_factory=Publishing)
     # When each expected beacon was first looked for.

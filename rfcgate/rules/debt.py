@@ -47,6 +47,8 @@ class Debt(msgspec.Struct, frozen=True):
     state: DebtState
     mend: str | None
     """The next command to run."""
+    change: str
+    """The same for every copy of the commit, as after a rebase or a cherry-pick."""
 
     @property
     def fails_audit(self) -> bool:
@@ -79,6 +81,7 @@ def assess(override: Override, retro_rfc: int | None, approved: bool, now: float
         retro_rfc=retro_rfc,
         state=state,
         mend=None if approved else mend,
+        change=override.change,
     )
 
 

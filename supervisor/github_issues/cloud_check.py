@@ -80,17 +80,19 @@ def check_workflow(tracker: Tracker, now: datetime) -> Result | None:
         return None
     if workflow.state != "active":
         why = f"GitHub reports it as {workflow.state}."
+        fix = f"gh workflow enable {WORKFLOW} --repo {tracker.name}"
     else:
-        runs = workflow.get_runs().get_page(0)
+        runs = workflow.get_runs(status="success").get_page(0)
         last = max((run.created_at for run in runs), default=workflow.created_at)
         if now - last <= MUST_RUN_WITHIN:
-            return Result("ok", f"{'last ran' if runs else 'installed'} {moment(last)}")
-        why = f"It has not run since {moment(last)}."
+            return Result("ok", f"{'last succeeded' if runs else 'installed'} {moment(last)}")
+        why = f"It has had no successful run since {moment(last)}."
+        fix = f"gh run list --workflow {WORKFLOW} --repo {tracker.name}"
     return Result.of(
         Problem(
             "cloud-check",
             "The cloud check is not running",
             f"{why} Nobody would be told if this host went away.",
-            f"gh workflow enable {WORKFLOW} --repo {tracker.name}",
+            fix,
         )
     )

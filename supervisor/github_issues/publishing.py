@@ -50,6 +50,7 @@ def publish(
     now = utc_now()
     with store.edit() as state:
         adopt_repo(state, repo)
+        state.publishing.assignees = tuple(assignees)  # for `cw down`, which reads no config
     if state.publishing.not_before and now < state.publishing.not_before:
         until = moment(state.publishing.not_before)
         return Result("unknown", f"GitHub's rate limit is reached. Alerts wait until {until}.")
@@ -124,7 +125,7 @@ def publish_heartbeat(
         Marker("beacon", bus), title(f"[{bus}] wakebus beacon"), published_heartbeat.render(sign)
     )
     listed = tracker.listed("beacon").get(draft.marker, [])
-    issue = tracker.put(draft, listed, state.publishing.heartbeat_issue)
+    issue = tracker.put(draft, listed, state.publishing.heartbeat_issue, state.publishing.assignees)
     with store.edit() as fresh:
         fresh.publishing.heartbeat_issue = issue.number
         fresh.publishing.quiet = state.quiet_spans()

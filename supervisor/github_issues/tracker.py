@@ -14,9 +14,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import requests
 from github import Auth, Consts, Github, GithubException, RateLimitExceededException
@@ -159,10 +159,9 @@ class Tracker:
 
     def _create(self, draft: Draft, assignees: Sequence[str]) -> Issue:
         label = _label(draft.marker.kind)
+        fields = {"title": draft.title, "body": draft.body, "labels": [label]}
         try:
-            issue = self.repo.create_issue(
-                draft.title, draft.body, labels=[label], assignees=list(assignees)
-            )
+            issue = self._post_issue(fields | {"assignees": list(assignees)})
         except GithubException as error:
             if error.status != 422 or not assignees:
                 raise
@@ -176,6 +175,19 @@ class Tracker:
                 issue.user.login,
             )
         return issue
+
+    def _post_issue(self, fields: Mapping[str, object]) -> Issue:
+        """A renamed repository answers a POST with 307, which PyGithub would take for success."""
+        requester = self._github.requester
+        post = partial(requester.requestJsonAndCheck, "POST", input=fields)
+        headers, answer = post(f"{self.repo.url}/issues")
+        if "number" not in (answer or {}) and "location" in headers:
+            # Only the path is taken, so the token goes to no other server.
+            path = urlsplit(headers["location"]).path
+            headers, answer = post(urljoin(self._url, path))
+        if "number" not in (answer or {}):
+            raise CannotAlert(f"GitHub opened no issue in {self.name}.{_its_words(answer)}")
+        return Issue(requester, headers, answer, completed=True)
 
     def _just_created(self, marker: Marker) -> list[Issue]:
         """Find what the lists do not show yet, by reading on past the newest number they know."""
@@ -230,9 +242,20 @@ def _limited_until(error: GithubException) -> datetime | None:
     return None
 
 
+def _its_words(answer: object) -> str:
+    """GitHub's own message, which often names the cause, as the end of one of ours."""
+    if not (isinstance(answer, dict) and answer.get("message")):
+        return ""
+    errors = answer.get("errors") or []
+    details = [it.get("message") if isinstance(it, dict) else it for it in errors]
+    said = "; ".join(str(part) for part in (answer["message"], *details) if part)
+    return f" GitHub says: {' '.join(said.split())[:500]}"
+
+
 def _explain(error: GithubException, repo: str) -> CannotAlert:
+    said = _its_words(error.data)
     if until := _limited_until(error):
-        return CannotAlert("GitHub's rate limit is reached. Alerts wait for it.", until=until)
+        return CannotAlert(f"GitHub's rate limit is reached. Alerts wait.{said}", until=until)
     fixes = {
         401: "GitHub rejected the token. Set CW_GITHUB_TOKEN to a valid one.",
         403: f"The token may not write issues in {repo}. Give it the Issues: write permission.",
@@ -240,5 +263,5 @@ def _explain(error: GithubException, repo: str) -> CannotAlert:
         410: f"Issues are disabled in {repo}. Turn them on in its settings, or name another.",
     }
     if error.status in fixes:
-        return CannotAlert(fixes[error.status], lasting=True)
-    return CannotAlert(f"GitHub answered {error.status}. It will be tried again.")
+        return CannotAlert(fixes[error.status] + said, lasting=True)
+    return CannotAlert(f"GitHub answered {error.status}. It will be tried again.{said}")

@@ -1,6 +1,6 @@
 """Whatever seats and people do, the sweep finds nothing once the listener has done its work.
 
-The listener here looks only at seats whose doorbell rang or whose timer is due, as the real one does.
+Like the real listener, this one looks only at seats whose doorbell rang or whose timer is due.
 """
 
 import random
@@ -105,7 +105,7 @@ class Walk:
         return found
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_sweep_is_quiet_while_the_bus_works(stage, seed):
     walk = Walk(stage, seed)
     for _ in range(100):

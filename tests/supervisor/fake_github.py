@@ -69,6 +69,8 @@ class FakeGitHub:
         self.workflow_state = None
         self.workflow_created = datetime.now(UTC)
         self.workflow_runs = []
+        self.failed_workflow_runs = []
+        self.former_name = None
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.github = self
@@ -101,6 +103,11 @@ class FakeGitHub:
 
     def answer(self, method, target, token, sent):
         address = urlsplit(target)
+        if self.former_name and address.path.startswith(f"/repos/{self.former_name}/"):
+            moved = self.url + target.replace(f"/repos/{self.former_name}", "/repositories/1")
+            body = {"message": "Moved Permanently", "url": moved}
+            return 301 if method == "GET" else 307, body, {"Location": moved}
+        address = address._replace(path=address.path.replace("/repositories/1", f"/repos/{REPO}"))
         query = dict(parse_qsl(address.query))
         route, match = next(
             (route, match)
@@ -182,6 +189,11 @@ class FakeGitHub:
 
     def _get_runs(self, call):
         runs = [shapes.workflow_run(self.url, REPO, at) for at in self.workflow_runs]
+        runs += [
+            shapes.workflow_run(self.url, REPO, at) | {"conclusion": "failure"}
+            for at in self.failed_workflow_runs
+        ]
+        runs = [run for run in runs if call.query.get("status") in (None, run["conclusion"])]
         return 200, {"total_count": len(runs), "workflow_runs": runs}, {}
 
     def _find(self, call):

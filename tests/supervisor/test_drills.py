@@ -110,6 +110,36 @@ def test_stale_code(team, github, code, short_tmp):
     assert drill(watched, "The listener on alpha is running 2 commits behind", team.up) == {"sweep"}
 
 
+def test_a_checkout_behind_its_upstream(team, github, code, short_tmp):
+    checkout = shutil.copytree(code, short_tmp / "checkout")
+
+    def git(*commands):
+        git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+        for command in commands:
+            subprocess.run([*git, *command.split()], env=team.env, check=True, capture_output=True)
+
+    commit = "commit --allow-empty -m change"
+    git("init", commit, commit, commit, "branch upstream", "branch -u upstream", "reset HEAD~2")
+    watched = Watched(team, github, checkout).only().up()
+    title = "The checkout of wakebus on alpha is 2 commits behind its upstream"
+    assert drill(watched, title, lambda: git("merge upstream")) == {"sweep"}
+
+
+def test_a_supervisor_on_old_code_reports_itself_and_is_restarted(team, github, code, short_tmp):
+    checkout = shutil.copytree(code, short_tmp / "checkout")
+    watched = Watched(team, github, checkout).only()
+    watched.supervisor["sweep"] = {"every": "500ms"}
+    watched.write()
+    team.cw("up")
+    eventually(lambda: watched.view().checks)
+    with (checkout / "wakebus/supervisor/plan.py").open("a") as source:
+        source.write("# changed\n")
+    [page] = eventually(watched.pages)
+    assert page.startswith("[test] Old code is running on alpha: the supervisor")
+    assert "Restarting the supervisor" in team.cw("up").stdout
+    eventually(lambda: not watched.view().incidents)
+
+
 def test_a_silent_exit_with_a_non_zero_status(watched):
     watched.write()
     program = (

@@ -16,6 +16,7 @@ from wakebus.home.session_notes import note_above
 from wakebus.host import daemons
 from wakebus.host.database import prepare_database
 from wakebus.host.environment import bus_environment, differing_names
+from wakebus.host.loaded_code import on_old_code
 from wakebus.host.seat_checks import check_folders, missing_programs
 from wakebus.host.services import Installation, installing
 from wakebus.sessions.leftovers import (
@@ -136,7 +137,10 @@ def up(
             say(_describe_dashboard(config, location))
 
         if monitor:
-            if changes or not was_running:
+            is_old = daemons.find_daemon(home, "monitor") in on_old_code(home)
+            if is_old:
+                say("Restarting the supervisor on the code that is installed.")
+            if changes or is_old or not was_running:
                 daemons.stop_daemon(home, "monitor")
             if not daemons.find_daemon(home, "monitor"):
                 daemons.start_monitor(location)

@@ -1,4 +1,4 @@
-"""Listeners that are gone or frozen, supervisors that have gone quiet, and disks that are filling."""
+"""Listeners that are gone or frozen, supervisors that have gone quiet, and full disks."""
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta

@@ -29,7 +29,7 @@ def problems(context: Context, database: Database) -> list[Problem]:
 def _seat_problem(kind: str, host: str, count: int, seats: list[str], notes: list[str]) -> Problem:
     what, fix = _SEAT_TROUBLES[kind]
     # What the sweep finds late within minutes would, in the end, also look like these.
-    sooner = ("nudge", "retry", "queue", "checkout") if kind == "unread" else ()
+    sooner = ("nudge", "retry", "checkout") if kind == "unread" else ()
     return Problem(
         f"{kind}:{host}",
         f"{what}: {first_few(seats, count)} on {host}",

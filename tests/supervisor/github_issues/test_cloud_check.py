@@ -1,9 +1,11 @@
 import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 
 import pytest
 import yaml
+from cronsim import CronSim
 
 from tests.supervisor.conftest import require
 from tests.supervisor.fake_github import REPO, WORKFLOW_TOKEN
@@ -134,6 +136,25 @@ def test_the_supervisor_watches_the_workflow(github, state, installed_hours, run
     with Tracker(REPO).explained() as tracker:
         result = cloud_check.check_workflow(tracker, NOON)
     assert (result and result.status) == status
+
+
+def test_runs_that_fail_do_not_count(github):
+    github.workflow_state, github.workflow_created = "active", NOON - timedelta(days=9)
+    github.workflow_runs = [NOON - timedelta(hours=49)]
+    github.failed_workflow_runs = [NOON - timedelta(hours=hours) for hours in range(48)]
+    with Tracker(REPO).explained() as tracker:
+        [problem] = cloud_check.check_workflow(tracker, NOON).problems
+    assert "no successful run since" in problem.detail
+
+
+def test_the_scheduled_workflows_fit_a_free_plan_even_at_two_minutes_a_run():
+    runs, start = 0, datetime(2030, 1, 1)
+    for path in WORKFLOW.parent.glob("*.yml"):
+        triggers = yaml.safe_load(path.read_text())[True]  # YAML reads `on` as true
+        for entry in triggers.get("schedule", []):
+            times = CronSim(entry["cron"], start)
+            runs += len(list(takewhile(lambda at: at.month == 1, times)))
+    assert 0 < 2 * runs <= 2000
 
 
 def test_the_workflow_passes_actionlint():

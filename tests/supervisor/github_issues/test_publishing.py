@@ -227,3 +227,25 @@ def test_error_text_stays_text(github, store):
     assert issue.body.count("<!--") == 1
     assert HOST_TOKEN not in issue.body
     assert "postgresql://" not in issue.body
+
+
+def test_a_renamed_repository_still_gets_its_issues(github, store):
+    github.former_name = "acme/before"
+    fail(store)
+    sync(store, "acme/before")
+    assert states(github) == ["open"]
+    report(store)
+    sync(store, "acme/before")
+    assert states(github) == ["closed"]
+
+
+@pytest.mark.parametrize("status", [403, 422, 500])
+def test_githubs_own_message_is_passed_on(github, store, status):
+    github.failure = Failure(status, "Repository was archived so is read-only.")
+    assert "GitHub says: Repository was archived" in publishing.publish(store, "acme", REPO).note
+
+
+def test_a_silence_creates_the_beacon_issue_with_its_assignees(watched):
+    watched.supervisor["github"]["assignees"] = ["acme-host"]
+    watched.up().team.cw("silence", "1h")
+    assert [issue.assignees for issue in watched.github.of_kind("beacon")] == [["acme-host"]]

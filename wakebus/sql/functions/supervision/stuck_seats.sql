@@ -41,9 +41,8 @@ CREATE FUNCTION troubled_seats(p_stale interval, p_unread interval, p_inactive i
 RETURNS TABLE (kind text, host text, count bigint, seats text[], notes text[])
 LANGUAGE sql /* caller: supervisor, full scans */ AS $$
     WITH watched AS MATERIALIZED (
-        -- On a host that sleeps, time is known to have passed only up to its last heartbeat.
-        SELECT s.name, s.host, s.human, s AS seat, live AS session, h.heartbeat_at, h.awake_since,
-            CASE WHEN h.sleeps THEN h.heartbeat_at ELSE now() END AS now,
+        SELECT s.name, s.host, s.human, s AS seat, live AS session, h.awake_since,
+            coalesce(h.sessions_listed_at, h.heartbeat_at) AS listed_at, known_time(h) AS now,
             s.tries >= 3 AND NOT s.at_usage_limit AND live.last_read IS NULL AS parked,
             longest.*,
             CASE WHEN NOT s.human AND s.wakes >= most_wakes THEN EXISTS (
@@ -73,13 +72,15 @@ LANGUAGE sql /* caller: supervisor, full scans */ AS $$
         -- Measured against the host's heartbeat, since the listener records its sessions' too.
         SELECT 'stale', host, name, 'pid ' || coalesce((session).pid::text, 'unknown') FROM watched
         WHERE (session).id IS NOT NULL
-            AND greatest((session).heartbeat_at, awake_since) < heartbeat_at - p_stale
+            AND greatest((session).heartbeat_at, awake_since) < listed_at - p_stale
         UNION ALL
         SELECT 'unread', host, name, 'cw show ' || u.id FROM watched JOIN unread u ON recipient = name
         WHERE NOT human AND (seat).wakeable AND NOT parked AND NOT at_limit
+            AND (seat).queued_at IS NULL  -- late_work() knows whether the cap has room
             -- CASE keeps the costly test for the few seats that are late.
             AND CASE WHEN greatest(u.since, awake_since, (session).started_at) < now - p_unread
-                THEN coalesce(deferred_until(seat) < now - p_unread, true) END
+                THEN coalesce(greatest(deferred_until(seat), wake_limited_until(seat)) < now - p_unread, true)
+                END
         UNION ALL
         SELECT 'inactive', host, name, 'cw show ' || min(m.id)
         FROM watched w JOIN agent_org_handoff m ON m.recipient = w.name

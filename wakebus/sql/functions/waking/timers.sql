@@ -96,7 +96,10 @@ BEGIN
 
     RETURN least(
         due,
-        CASE WHEN o.cause IS NOT NULL THEN o.until
+        -- Another obstacle has just ended, and only a look can put it in line for the checkout.
+        CASE WHEN o.cause = 'checkout' AND s.awaits_checkout_since IS NULL AND has_mail
+                 AND (live.id IS NULL OR live.nudgeable) THEN clock_timestamp() + interval '10 ms'
+             WHEN o.cause IS NOT NULL THEN o.until
              -- An obstacle may have gone since the listener's last look.
              WHEN is_owed_nudge(s, live)
                  OR live.id IS NULL AND s.queued_at IS NULL AND has_mail AND may_boot_for_mail(s)
