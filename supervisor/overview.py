@@ -65,7 +65,7 @@ def overview(home: Home) -> Overview:
             LastResult(name, checked.status, checked.at, checked.note, checked.latency_ms)
             for name, checked in sorted(state.checks.items())
         ],
-        debt=state.debt,
+        debt=list({debt.commit: debt for debt in state.debt}.values()),  # once for all clones
         cannot_alert=" ".join(last.note for last in deliveries if last.status != "ok") or None,
         stopped=state.is_stopped(),
         silent_until=silence.span.end if silence else None,

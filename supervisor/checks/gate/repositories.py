@@ -23,16 +23,19 @@ def watched_repositories(context: Context, state: State, every: timedelta) -> li
 
 @lru_cache(1)
 def _search(context: Context, indebted: frozenset[str], period: int) -> list[Path]:
-    listed = list(dict.fromkeys(context.settings.repos))
+    folders = _folders_of_seats(context)
+    watched = list(context.settings.repos)
+    # Debt is watched until it is settled, unless its folder is gone and no seat needs it.
+    for repo in map(Path, sorted(indebted)):
+        if repo.exists() or any(folder.is_relative_to(repo) for folder in folders):
+            watched.append(repo)
     # Worktrees of one repository share its branches, so one of them is enough.
-    covered = {checkout.shared_folder for repo in listed if (checkout := find_checkout(repo))}
-    checkouts = dict.fromkeys(filter(None, map(find_checkout, _folders_of_seats(context))))
-    for checkout in sorted(checkouts, key=lambda it: str(it.top) not in indebted):
-        if checkout.shared_folder not in covered:
+    covered = {checkout.shared_folder for repo in watched if (checkout := find_checkout(repo))}
+    for checkout in dict.fromkeys(filter(None, map(find_checkout, folders))):
+        if checkout.shared_folder not in covered and _is_gated(checkout):
             covered.add(checkout.shared_folder)
-            if str(checkout.top) in indebted or _is_gated(checkout):
-                listed.append(checkout.top)
-    return listed
+            watched.append(checkout.top)
+    return list(dict.fromkeys(watched))
 
 
 @cache

@@ -43,7 +43,9 @@ def test_the_log_has_who_when_why_files_deadline_and_retro(repo):
     commit = repo.head
     repo.approved("--retro", commit)
     repo.commit("Account for it")
-    assert repo.json("log") == [
+    log = repo.json("log")
+    assert log[0].pop("change")
+    assert log == [
         {
             "commit": commit,
             "kind": "hotfix",

@@ -195,7 +195,7 @@ def test_an_rfc_needs_you_and_its_decision_wakes_its_author_once(watched, repo, 
     assert text.startswith(f"Your RFC {number} in app")
     assert f"was {decision}" in text
     assert needs() == []
-    eventually(lambda: team.sql("SELECT FROM wakebus.wake WHERE seat = 'builder'"))
+    eventually(lambda: team.sql("SELECT 1 FROM wakebus.wake WHERE seat = 'builder'"))
 
 
 def test_a_decision_from_before_the_bus_wakes_nobody(watched, repo, context):
@@ -205,4 +205,4 @@ def test_a_decision_from_before_the_bus_wakes_nobody(watched, repo, context):
     repo.commit("Approve it", ago=DAY)
     team = watched.up().team
     assert keys(Watch(context, repo.path)) == []
-    assert team.sql("SELECT FROM wakebus.agent_org_handoff WHERE recipient = 'builder'") == []
+    assert team.sql("SELECT 1 FROM wakebus.agent_org_handoff WHERE recipient = 'builder'") == []

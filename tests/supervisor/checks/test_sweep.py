@@ -208,7 +208,7 @@ def test_connections_that_are_running_out(watched, titles):
     with ExitStack() as clients:
         team.sql(f'ALTER DATABASE "{name}" CONNECTION LIMIT {used + 32}')
         assert titles() == []
-        while len(team.sql("SELECT FROM pg_stat_activity WHERE datname = %s", name)) < used + 30:
+        while len(team.sql("SELECT 1 FROM pg_stat_activity WHERE datname = %s", name)) < used + 30:
             clients.enter_context(team.connection())
         assert titles() == ["The database is running out of connections"]
 

@@ -74,7 +74,8 @@ RETURNS TABLE (rule text, host text, subject text, note text) LANGUAGE sql AS $$
     SELECT 'cap', h.name, 'max_sessions', 'it is ' || h.max_sessions
     FROM host h JOIN sessions_at_work() w ON w.host = h.name
     WHERE h.name = ANY (p_hosts) AND w.capped AND w.woken_by = 'boot' AND w.started_at > h.limits_since
-        AND (w.unheeded > 0 OR w.turn_began_at = w.started_at)
+        AND w.turn_began_at = w.started_at
+        AND (w.busy IS NULL OR w.seat IN (SELECT name FROM seat WHERE engine IS NOT NULL))
         AND w.seat NOT IN (SELECT seat FROM waiter)
     GROUP BY h.name HAVING count(*) > h.max_sessions
 
