@@ -30,7 +30,7 @@ CREATE FUNCTION has_reason_to_wait(m agent_org_handoff) RETURNS boolean LANGUAGE
         OR EXISTS (SELECT FROM agent_org_handoff
                    WHERE recipient = m.recipient AND set_aside AND m.id = ANY (coalesce(serves, causes)))
         OR EXISTS (SELECT FROM approval
-                   WHERE seat = m.recipient AND state = 'pending' AND m.id = ANY (serves))
+                   WHERE seat = m.recipient AND state = 'pending' AND m.id = ANY (serves || holds_back))
         OR EXISTS (SELECT FROM board_watch w JOIN board_promise p USING (key)
                    WHERE w.seat = m.recipient AND p.seat <> w.seat
                        AND m.created_at < greatest(w.looked_at, p.made_at))
