@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 
+from tests.harness.team import eventually
 from tests.sql.stage import COMMAND, ENGINE, Stage
 from wakebus import Refused
 from wakebus.client.spending import ModelCall
@@ -202,3 +203,15 @@ def test_it_goes_on_only_when_a_tenth_of_the_budget_is_free(stage):
         stage.spend("bob", usd)
     wait = stage.operator.spending.budgets()[0].until - datetime.now(UTC)
     assert timedelta(minutes=49) < wait < timedelta(minutes=51)
+
+
+def test_renaming_one_seat_does_not_deadlock_with_anothers_model_call(team, stage):
+    stage.up("old bob").ask("bob")
+    waiting = "SELECT pid FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
+    with ThreadPoolExecutor() as pool:
+        with stage.connection.transaction():
+            stage.call("rename_seat", stage.host, "old", "new")
+            call = pool.submit(stage.spend, "bob", 1)
+            eventually(lambda: team.sql(waiting, stage.connection.info.backend_pid))
+            stage.up("new bob")
+        assert call.result().halt is None

@@ -148,7 +148,7 @@ def test_a_budget_outlasts_the_pruning_of_its_request(team, stage):
     stage.finish("lead")
     stage.operator.inbox()
     stage.call("prune", timedelta(0))
-    assert team.sql("SELECT FROM wakebus.agent_org_handoff WHERE id = %s", root) == []
+    assert team.sql("SELECT id FROM wakebus.agent_org_handoff WHERE id = %s", root) == []
     stage.operator.control.resume("worker")
     stage.listen()
     assert stage.spend("worker", 1).halt

@@ -79,6 +79,8 @@ BEGIN
         PERFORM refuse('seats.%1$s.renamed_from: the bus already has, or once had, a seat named %1$s '
                        'beside %2$s. Choose a name that is new, or take renamed_from out.', p_new, p_old);
     END IF;
+    -- This transaction goes on to declare the host's seats, and seats are locked before the ledger.
+    PERFORM FROM seat WHERE host = p_host ORDER BY name FOR NO KEY UPDATE;
     PERFORM lock_ledger(), revoke_session(p_old, 'moved');
     -- Waits for open transactions that have sent mail to the old name.
     LOCK agent_org_handoff IN SHARE ROW EXCLUSIVE MODE;
