@@ -51,7 +51,9 @@ class Play:
 
     def delegate(self, seat):
         if later := SEATS[SEATS.index(seat) + 1 :]:
-            self._stage.live[seat].handoff(self._random.choice(later), "part", budget=self._budget())
+            self._stage.live[seat].handoff(
+                self._random.choice(later), "part", budget=self._budget()
+            )
 
     def answer(self, seat):
         if owed := self._owed(seat):
