@@ -70,7 +70,7 @@ def test_cw_up_starts_a_supervisor_that_sees_a_fault_come_and_go(watched):
     watched.supervisor["sweep"] = {"every": "200ms"}
     watched.up(monitor=True)
     team.sql("DROP TRIGGER agent_org_bus ON wakebus.agent_org_handoff")
-    eventually(watched.issues)
+    eventually(lambda: watched.issues() and watched.pages())  # or one page would tell of both
     team.cw("db", "migrate")
     eventually(lambda: watched.issues()[0][1] == "closed" and len(watched.pages()) == 2)
     assert "Incident: The trigger" in (team.home.logs / "monitor.log").read_text()
