@@ -179,7 +179,7 @@ class Team:
 
     def sql(self, query, *arguments):
         cursor = self.bus.caller.connection.execute(query, arguments or None)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
 
     def connection(self):
         return closing(connect(self.url))
