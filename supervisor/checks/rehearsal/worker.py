@@ -88,7 +88,8 @@ class Worker:
 
 if __name__ == "__main__":
     folder, *starts = sys.argv[1:]
-    waiting.start_clock()
     chosen = [step for step in steps.ALL if step.name.startswith(tuple(starts) or "")]
+    # Only a second try, which has few steps, can raise an alarm. So it alone waits very long.
+    waiting.start_clock(most_slowdown=3.5 if len(chosen) <= MOST_FAILURES else 1.25)
     Worker(Path(folder), chosen).run()
     os._exit(0)  # A failed step may have left threads that never end.

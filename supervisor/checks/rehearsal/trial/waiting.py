@@ -14,7 +14,6 @@ T = TypeVar("T")
 # Seconds on a quiet machine. It is well under the listener's heartbeat, which would make up for a
 # doorbell that never rang.
 PATIENCE = 20
-_MOST_SLOWDOWN = 4
 _TICK = 0.25
 
 _ticked = 0.0
@@ -24,7 +23,7 @@ class Unexpected(Exception):
     """A step saw something that the manual rules out."""
 
 
-def start_clock() -> None:
+def start_clock(most_slowdown: float) -> None:
     """Waits count its ticks, so time in which this process could not run counts for little."""
 
     def tick() -> None:
@@ -32,7 +31,7 @@ def start_clock() -> None:
         while True:
             time.sleep(_TICK)
             load = os.getloadavg()[0] / (os.cpu_count() or 1)
-            _ticked += _TICK / min(max(load / 2, 1), _MOST_SLOWDOWN)
+            _ticked += _TICK / min(max(load / 2, 1), most_slowdown)
 
     threading.Thread(target=tick, daemon=True).start()
 
