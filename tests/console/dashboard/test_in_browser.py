@@ -151,6 +151,20 @@ def test_refreshing_keeps_a_draft_a_selection_the_place_and_a_click(team, page):
     expect(page).to_have_url(re.compile(f"/mail/{first}$"))
 
 
+def test_a_search_keeps_its_results_while_the_count_in_the_title_goes_on(team, page):
+    _, second, builder = delegation(team)
+    page.goto(Served(team).url)
+    page.click("nav a:text('Mail')")
+    page.fill("#q", "WHEEL")
+    page.keyboard.press("Enter")
+    expect(page.locator("#mail .id")).to_have_text([f"#{second}"])
+    builder.bus.handoff("operator", "Which wheel?")
+    expect(page).to_have_title(re.compile(r"^\(1\) Mail"))
+    expect(page.locator("#mail .id")).to_have_text([f"#{second}"])
+    press(page, "#search", "Search")
+    expect(page.locator("#mail .id")).to_have_count(2)
+
+
 def test_a_click_meant_for_one_approval_does_not_grant_the_next(team, page):
     *_, builder = delegation(team)
     for command in ("ls", "rm"):

@@ -101,6 +101,8 @@ def tasks(visit: Visit) -> Values:
 
 
 def mail(visit: Visit) -> Values:
+    if visit.text("frame"):
+        return {"filters": None, "source": "/mail?frame=only"}
     before = visit.number("before")
     filters = {name: visit.text(name) for name in ("q", "from", "to", "kind", "state")}
     problem, found = None, []
@@ -119,6 +121,8 @@ def mail(visit: Visit) -> Values:
         problem = str(error)
     return {
         "filters": filters,
+        # A search for words may read all mail, so a refresh leaves its results as they are.
+        "source": "/mail?frame=only" if filters["q"] else "",
         "kinds": history.KINDS,
         "states": history.STATES,
         "problem": problem,

@@ -94,7 +94,10 @@ class Console:
                 Route("/metrics", self._metrics),
                 Route("/actions", self._act, methods=["POST"]),
             ],
-            middleware=[Middleware(GZipMiddleware), Middleware(BaseHTTPMiddleware, self._admit)],
+            middleware=[
+                Middleware(GZipMiddleware, compresslevel=1),  # The default is slow on /metrics.
+                Middleware(BaseHTTPMiddleware, self._admit),
+            ],
             exception_handlers={HTTPStatus.NOT_FOUND: self._not_found},
         )
 

@@ -69,7 +69,7 @@ function mergeChildren(parent, fresh) {
 }
 
 export function merge(node, fresh) {
-  if (node.isEqualNode(fresh)) return;
+  if (node.isEqualNode(fresh) || fresh.dataset?.keep === "") return;
   if (node instanceof Text) return mergeText(node, fresh.data);
   mergeAttributes(node, fresh);
   mergeChildren(node, fresh);

@@ -83,7 +83,7 @@ async function refresh({ isExpected = false } = {}) {
   const taken = performance.now() - began;
   await waitForRelease();
   if (turn !== latestRefresh) return;
-  // A slow page, such as a search of all mail, is fetched less often.
+  // A slow page, as on a very large bus, is fetched less often.
   const pause = Math.max(document.hidden ? HIDDEN_PAUSE_MS : PAUSE_MS, fresh ? 4 * taken : 0);
   refreshTimer = setTimeout(refresh, pause);
 
