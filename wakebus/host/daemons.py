@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
-from wakebus.base.processes import Process
+from wakebus.base.processes import Process, is_readable
 from wakebus.base.python_command import python_module
 from wakebus.home.location import Location, applied_copy
 from wakebus.home.logs import start_relay
@@ -156,7 +156,9 @@ def stop_daemon(home: Home, name: str, grace: float = 15) -> bool:
 
 def kill_daemon(home: Home, name: str) -> None:
     """For a helper of the listener's, which has no service and nothing to save."""
-    if process := find_daemon(home, name):
+    # Watched first: it looks dead before its last thread has ended and freed its port.
+    if (process := find_daemon(home, name)) and (exited := process.exit_fd()) is not None:
         with suppress(ProcessLookupError):
             os.kill(process.pid, signal.SIGKILL)
-        process.wait(5)
+        is_readable(exited, 5)
+        os.close(exited)

@@ -18,7 +18,10 @@ ISSUE = "https://github.com/acme/app/issues/12"
 
 
 def press(page, within, label):
-    page.locator(within).get_by_role("button", name=label, exact=True).click()
+    """Returns the answer to the action, once it has come."""
+    with page.expect_response("**/actions") as answer:
+        page.locator(within).get_by_role("button", name=label, exact=True).click()
+    return answer.value.text().strip()
 
 
 def refresh_now(page):
@@ -87,8 +90,7 @@ def test_a_person_deals_with_a_failure_a_budget_and_a_seat(team, page):
 
     press(page, "#seat-lead", "Stop")
     assert lead.process.wait(PATIENCE)
-    press(page, "#seat-lead", "Resume")
-    expect(page.locator("#toast")).to_have_text("Resumed lead.")
+    assert press(page, "#seat-lead", "Resume") == "Resumed lead."
     request = team.bus.handoff("tester", "Test").id
     tester = team.booted("tester")
     tester.bus.inbox()
@@ -97,7 +99,7 @@ def test_a_person_deals_with_a_failure_a_budget_and_a_seat(team, page):
     press(page, "#needs", "Add to budget")
     expect(page.locator("#toast")).to_contain_text("not an amount")
     page.locator("#needs .amount").fill("$7")
-    press(page, "#needs", "Add to budget")
+    assert press(page, "#needs", "Add to budget") == "Added $7.00."
     expect(page.locator("#spend")).to_contain_text("of $12.00")
 
     press(page, "#seats", "Pause all")
@@ -161,7 +163,7 @@ def test_a_search_keeps_its_results_while_the_count_in_the_title_goes_on(team, p
     builder.bus.handoff("operator", "Which wheel?")
     expect(page).to_have_title(re.compile(r"^\(1\) Mail"))
     expect(page.locator("#mail .id")).to_have_text([f"#{second}"])
-    press(page, "#search", "Search")
+    page.click("#search button")
     expect(page.locator("#mail .id")).to_have_count(2)
 
 
