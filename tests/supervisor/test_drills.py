@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -125,17 +126,20 @@ def test_a_checkout_behind_its_upstream(team, github, code, short_tmp):
     assert drill(watched, title, lambda: git("merge upstream")) == {"sweep"}
 
 
-def test_a_supervisor_on_old_code_reports_itself_and_is_restarted(team, github, code, short_tmp):
+def test_old_code_in_the_supervisor_and_the_dashboard(team, github, code, short_tmp):
     checkout = shutil.copytree(code, short_tmp / "checkout")
     watched = Watched(team, github, checkout).only()
     watched.supervisor["sweep"] = {"every": "500ms"}
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    watched.settings["dashboard"] = {"url": "https://studio.example", "port": port}
     watched.write()
     team.cw("up")
-    eventually(lambda: watched.view().checks)
+    eventually(lambda: len(list(team.home.path.glob("loaded/*.json"))) == 2)
     with (checkout / "wakebus/supervisor/plan.py").open("a") as source:
         source.write("# changed\n")
     [page] = eventually(watched.pages)
-    assert page.startswith("[test] Old code is running on alpha: the supervisor")
+    assert page.startswith("[test] Old code is running on alpha: the dashboard and the supervisor")
     assert "Restarting the supervisor" in team.cw("up").stdout
     eventually(lambda: not watched.view().incidents)
 

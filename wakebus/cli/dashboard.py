@@ -10,6 +10,7 @@ from wakebus.console.dashboard.access import Access
 from wakebus.home.location import applied_config
 from wakebus.host.daemons import find_daemon
 from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.host.loaded_code import note_loaded_code
 
 
 def _listen_on(port: int) -> socket.socket:
@@ -70,4 +71,5 @@ def dashboard(port: int | None, rotate: bool, socket_fd: int | None, as_json: bo
 
     from wakebus.console.dashboard.server import serve
 
+    note_loaded_code(location.home, "dashboard")
     serve(access, listening)

@@ -119,6 +119,10 @@ def up(
         prepare_database(location, before_upgrade=stop_daemons)
         if restart:
             stop_daemons()
+        outdated = on_old_code(home)
+        if daemons.find_daemon(home, "dashboard") in outdated:
+            say("Restarting the dashboard on the code that is installed.")
+            daemons.kill_daemon(home, "dashboard")  # The listener starts it again.
 
         was_running = daemons.find_daemon(home, "listener") is not None
         changes = (
@@ -137,7 +141,7 @@ def up(
             say(_describe_dashboard(config, location))
 
         if monitor:
-            is_old = daemons.find_daemon(home, "monitor") in on_old_code(home)
+            is_old = daemons.find_daemon(home, "monitor") in outdated
             if is_old:
                 say("Restarting the supervisor on the code that is installed.")
             if changes or is_old or not was_running:
