@@ -107,3 +107,13 @@ def test_the_asker_gets_the_last_words_about_its_own_request_only(team, stage):
         stage.finish("bob")
     [failure] = team.replies(request, "failure")
     assert failure.endswith("Its last words were:\nThe bug is in line 7.\n\nAs I said.")
+
+
+def test_status_says_why_a_live_seat_is_not_nudged(stage):
+    stage.up("bob", wake_limit="1/1h").ask("bob")
+    stage.live["bob"].session.report(nudgeable=True)
+    stage.operator.handoff("bob", "more")
+    stage.listen()
+    assert (
+        stage.seat("bob").reason == "its mail is deferred, because it is at its wake limit of 1/1h"
+    )

@@ -1,6 +1,5 @@
 """Making a seat's worktree, finding it again, and repairing it. Nothing here deletes work."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -47,8 +46,9 @@ class Wanted(NamedTuple):
 @contextmanager
 def _locked(parent: Path) -> Iterator[None]:
     """Two runs of `git worktree add` can trip over each other's half-written files."""
-    with (private_folder(parent) / ".lock").open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    from filelock import FileLock  # slow to import, and most wakes take no lock
+
+    with FileLock(private_folder(parent) / ".lock"):
         yield
 
 

@@ -17,6 +17,10 @@ BEGIN
                       WHEN NOT live.busy THEN 'idle' ELSE 'running' END;
         reason := CASE WHEN live.given_up THEN 'it does not react to its mail'
                        WHEN live.origin = 'connect' THEN 'connected by a person' END;
+        IF is_owed_nudge(s, live) THEN
+            reason := nullif(concat_ws(
+                '; ', reason, 'its mail is deferred, because ' || (obstacle_to(s, true, false)).reason), '');
+        END IF;
     ELSIF has_waking_mail(s.name) THEN
         o := obstacle_to(s, false, false);
         SELECT 'deferred', coalesce(
