@@ -41,7 +41,7 @@ def sql_problems(context: Context, database: Database) -> Iterator[Problem]:
 def problems(context: Context, database: Database, hosts: Mapping[str, Host]) -> Iterator[Problem]:
     for host in hosts.values():
         if not host.down:
-            yield from _of_host(host)
+            yield from judge_code(host)
     for name, seats in database.rows(
         "runners_on_old_code", context.settings.sweep.old_session_after
     ):
@@ -61,7 +61,7 @@ def problems(context: Context, database: Database, hosts: Mapping[str, Host]) ->
         )
 
 
-def _of_host(host: Host) -> Iterator[Problem]:
+def judge_code(host: Host) -> Iterator[Problem]:
     name, causes = host.name, (DATABASE, waking(host.name))
     if host.connected and (staleness := host.inspected("stale_code")):
         loaded = f"It loaded release {host.code['release']} {host.code['commit'] or ''}".strip()

@@ -16,6 +16,7 @@ from wakebus.host.seat_checks import check_folders, missing_programs
 from wakebus.supervisor.alerts import channels_of
 from wakebus.supervisor.alerts.inbox import Inbox
 from wakebus.supervisor.checks.listener_process import inspect
+from wakebus.supervisor.checks.sweep.deploys import judge_code
 from wakebus.supervisor.checks.sweep.hosts import judge_host
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database
@@ -56,9 +57,12 @@ def listeners(setup: Setup) -> Findings:
             continue
         # An unclean exit that it has recovered from is history, which is the supervisor's job.
         problems = list(judge_host(host, setup.config.supervisor.sweep, exit_seen=sys.maxsize))
+        problems += judge_code(host)
         for problem in problems:
             is_outage = problem.is_outage
             fix = f"{there}cw up{' --restart' * is_outage}"
+            if not (is_outage or problem.key.startswith(("code:", "supervisor:"))):
+                fix = problem.fix  # `cw up` frees no disk and pulls no commits.
             yield Finding("error" if is_outage else "warning", problem.title, fix)
         if not problems:
             yield Finding("ok", f"{host.name}, pid {host.pid}" + ", on the installed code" * is_own)
