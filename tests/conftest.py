@@ -13,8 +13,9 @@ from tests.harness.team import Team
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A run in the background inherits an ignored Ctrl-C, and would pass that on to what it starts.
+# A run in the background or under nohup ignores these, and would pass that on to what it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # Tests may be run from inside a seat's session, whose bus they must never reach.
 for name in [name for name in os.environ if name.startswith(("CW_", "PG"))]:

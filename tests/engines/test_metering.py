@@ -98,5 +98,6 @@ def test_a_command_seat_reports_its_calls_and_is_told_when_to_stop(team):
     assert [used.usd for used in team.bus.spending.by_seat()] == [Decimal("0.5")]
 
     assert "--usd" in team.cw("usage", "mine", "--usd", "lots", env=env, status=2).stderr
+    team.kill_listener()  # It would end the session, and this command with it, before the exit.
     assert "budget" in team.cw("usage", "mine", "--usd", "1.5", env=env, status=1).stderr
     assert [used.usd for used in team.bus.spending.by_seat()] == [Decimal(2)]

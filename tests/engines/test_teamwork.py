@@ -92,7 +92,7 @@ def test_wiring_is_per_launch_and_puts_no_secret_in_arguments(team, hire):
         request = agent.send("the task")
         hold.wait()
         runner = psutil.Process(agent.session("pid"))
-        [engine] = runner.children()
+        [engine] = [child for child in runner.children() if child.name() != "sh"]
         secrets = [engine.environ()[name] for name in ("CW_TOKEN", "CW_DATABASE_URL")]
         arguments = " ".join(" ".join(child.cmdline()) for child in runner.children())
         assert agent.engine in arguments

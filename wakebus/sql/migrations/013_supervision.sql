@@ -1,2 +1,0 @@
--- The supervisor.
-SELECT;
