@@ -19,8 +19,9 @@ conda-demo: .venv/installed
 	build/conda-python/bin/python -m pip install --quiet build/wheel/*.whl
 	cd build/wheel && ../conda-python/bin/python --version && ../conda-python/bin/cw demo
 
+# More workers than cores, because many tests wait for a timer or another process.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 3 $(ARGS)
+	$(BIN)/pytest --numprocesses 5 --dist worksteal $(ARGS)
 
 lint: .venv/installed structure
 	$(BIN)/ruff check .
