@@ -1,11 +1,14 @@
-"""The time that metering adds to a model call: a looping engine on a budgeted bus, against bare.
+"""The time that metering adds to a model call, in a looping engine.
 
 The model answers at once with a read of a file that does not exist, so the time from one request
-to the next is the engine's own, plus all that the runner does for that call.
+to the next is the engine's own, plus all that the runner does for that call. Three ways take turns:
+a budgeted bus, a bus with the metering patched out, and the bare engine. The second keeps claude's
+hook, so judge claude against the third.
 """
 
 import statistics
 import sys
+from functools import partial
 from itertools import pairwise
 
 from benchmarks.boot_users import PATIENCE, BareTurn, User
@@ -17,8 +20,14 @@ from tests.harness.cluster import Cluster
 from tests.harness.team import eventually
 
 CALLS = 40
-ROUNDS = 3
+ROUNDS = 5
 BUDGETS = ["999999usd/24h", "999999999999tokens/1h"]
+# As sitecustomize.py: no pausing, pricing, recording or ruling.
+WITHOUT_METERING = """
+from wakebus.engines import pausing, turn
+pausing.Pauser.start = lambda self: None
+turn.Turn._on_usage = lambda self, usage: setattr(self, "model_answered", True)
+"""
 
 
 def gaps(user, run_turn):
@@ -40,32 +49,47 @@ def gaps(user, run_turn):
     return [later - earlier for earlier, later in pairwise(arrivals[: CALLS + 1])]
 
 
+def turn_on_bus(team):
+    team.bus.control.reset("looper")
+    sent = team.bus.handoff("looper", "Loop.").id
+    eventually(lambda: "read" in team.events(sent), PATIENCE)
+    eventually(lambda: not team.sql("SELECT 1 FROM wakebus.session WHERE running"), PATIENCE)
+
+
+def recorded_calls(team):
+    return sum(used.calls for used in team.bus.spending.by_seat())
+
+
 def measure(cluster, engine):
-    with User(engine, cluster.folder / engine) as user, project(cluster, f"bus-{engine}") as team:
-        team.up({"looper": user.seat()}, budget=BUDGETS)
+    """Median milliseconds from call to call: metered, unmetered and bare."""
+    with (
+        User(engine, cluster.folder / engine) as user,
+        project(cluster, f"metered-{engine}") as metered,
+        project(cluster, f"unmetered-{engine}") as unmetered,
+    ):
+        (unmetered.folder / "sitecustomize.py").write_text(WITHOUT_METERING)
+        unmetered.env["PYTHONPATH"] = str(unmetered.folder)
+        for team in (metered, unmetered):
+            team.up({"looper": user.seat()}, budget=BUDGETS)
 
-        def on_bus():
-            team.bus.control.reset("looper")
-            sent = team.bus.handoff("looper", "Loop.").id
-            eventually(lambda: "read" in team.events(sent), PATIENCE)
-            running = "SELECT 1 FROM wakebus.session WHERE running"
-            eventually(lambda: not team.sql(running), PATIENCE)
-
-        metered, bare = [], []
+        ways = [partial(turn_on_bus, team) for team in (metered, unmetered)]
+        samples = {way: [] for way in [*ways, lambda: BareTurn(user).finish()]}
         for _ in range(ROUNDS):
-            metered += gaps(user, on_bus)
-            bare += gaps(user, lambda: BareTurn(user).finish())
-        assert sum(used.calls for used in team.bus.spending.by_seat()) > ROUNDS * CALLS
-    return statistics.median(metered) * 1000, statistics.median(bare) * 1000
+            for way, seconds in samples.items():
+                seconds += gaps(user, way)
+        assert recorded_calls(metered) > ROUNDS * CALLS
+        assert recorded_calls(unmetered) == 0
+    return [statistics.median(seconds) * 1000 for seconds in samples.values()]
 
 
 def main():
     with Cluster() as cluster:
         for engine in sys.argv[1:] or ("claude", "codex", "opencode", "reasonix"):
-            metered, bare = measure(cluster, engine)
+            metered, unmetered, bare = measure(cluster, engine)
             print(
-                f"{engine}: {metered:.1f} ms from call to call, bare {bare:.1f} ms,"
-                f" so metering adds {metered - bare:.1f} ms (at most 5)",
+                f"{engine}: {metered:.1f} ms from call to call. Metering adds"
+                f" {metered - unmetered:.1f} ms (at most 5), and the bus in all"
+                f" {metered - bare:.1f} ms",
                 flush=True,
             )
 
