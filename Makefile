@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo conda-demo test lint structure stage tools bench
+.PHONY: demo conda-demo test test-slow lint structure stage tools bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -22,6 +22,9 @@ conda-demo: .venv/installed
 # More workers than cores, because many tests wait for a timer or another process.
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 5 --dist worksteal $(ARGS)
+
+test-slow: .venv/installed
+	$(BIN)/pytest --numprocesses 3 -m slow $(ARGS)
 
 lint: .venv/installed structure
 	$(BIN)/ruff check .

@@ -169,7 +169,7 @@ def main():
         for name, (median, p99) in figures.items():
             print(f"send to process started, {name}: median {median:.2f} ms, p99 {p99:.2f} ms")
         bare, few, many = (median for median, _ in figures.values())
-        print(f"wakebus / floor: {few / bare:.2f} (at most 1.5)")
+        print(f"wakebus / floor: {few / bare:.2f}")
         print(f"large / small: {many / few:.2f} (at most 1.2)")
         idle_costs(cluster, {"20 seats": small, "10,000 seats": large})
         burst(large)

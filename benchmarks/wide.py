@@ -42,7 +42,8 @@ def fill(team, size):
 
 
 def measure(team, stack, size, body):
-    team.up({"bob": team.puppet(), "ann": team.puppet()}, wake_limit=[], remind_after="1d")
+    send_limit = {"messages": 1_000_000, "bytes": "2GB"}
+    team.up(["bob", "ann"], wake_limit=[], send_limit=send_limit, remind_after="1d")
     team.bus.handoff("bob", "Start")
     bob = team.booted("bob")
     bob.bus.inbox()

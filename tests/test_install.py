@@ -21,7 +21,7 @@ def install(folder, source_kind, run):
     return source, python.packages
 
 
-@pytest.mark.parametrize("source_kind", ["wheel", "git URL"])
+@pytest.mark.parametrize("source_kind", ["wheel", pytest.param("git URL", marks=pytest.mark.slow)])
 def test_the_demo_works_when_installed_from_a(short_tmp, source_kind):
     (scratch := short_tmp / "scratch").mkdir()
     environment = {"PATH": "/usr/bin:/bin", "HOME": str(short_tmp), "TMPDIR": str(scratch)}

@@ -125,6 +125,7 @@ def wait_in_threads(team, pool, count):
     return waits
 
 
+@pytest.mark.slow
 def test_150_waits_work_and_those_past_the_limit_leave_the_bus_its_connections(embedded_team):
     team = embedded_team
     team.up(["bob", "ann"])

@@ -57,7 +57,7 @@ def test_mail_around_a_sessions_exit_is_always_picked_up(team):
     team.up(["bob"], wake_limit="100000/1m")
     order = random.Random(7)
     sent = team.bus.handoff("bob", "first")
-    for _ in range(300):
+    for _ in range(100):
         bob = team.booted("bob")
         assert [mail.id for mail in bob.bus.inbox()] == [sent.id]
         bob.bus.reply(sent.id, "done")

@@ -2,6 +2,8 @@ import threading
 from collections import Counter
 from datetime import timedelta
 
+import pytest
+
 from tests.harness.team import eventually
 from wakebus.home.location import load_config
 from wakebus.host.daemons import find_daemon
@@ -76,6 +78,7 @@ def test_cw_up_starts_a_supervisor_that_sees_a_fault_come_and_go(watched):
     assert "Incident: The trigger" in (team.home.logs / "monitor.log").read_text()
 
 
+@pytest.mark.slow
 def test_no_false_alarm_in_hundreds_of_runs_under_traffic(watched):
     team = watched.team
     watched.seats["echo"] = ECHO

@@ -109,7 +109,8 @@ class Turn:
             if has_written or was_paused:
                 self._pauser.resume()
             # Not sooner, since connecting would hold up an engine that is starting.
-            if self.model_answered or time.monotonic() - began > LISTEN_AFTER_SECONDS:
+            is_at_work = self.model_answered or self._open_calls
+            if is_at_work or time.monotonic() - began > LISTEN_AFTER_SECONDS:
                 self._send_reports()
             if time.monotonic() - flushed >= FLUSH_SECONDS:
                 self._session.transcript.flush()

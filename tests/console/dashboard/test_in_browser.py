@@ -19,6 +19,7 @@ ISSUE = "https://github.com/acme/app/issues/12"
 
 def press(page, within, label):
     """Returns the answer to the action, once it has come."""
+    page.wait_for_load_state()
     with page.expect_response("**/actions") as answer:
         page.locator(within).get_by_role("button", name=label, exact=True).click()
     return answer.value.text().strip()
@@ -104,7 +105,8 @@ def test_a_person_deals_with_a_failure_a_budget_and_a_seat(team, page):
 
     press(page, "#seats", "Pause all")
     eventually(lambda: team.state("builder") == "paused")
-    page.click(f"#task-{request} .title")
+    with page.expect_navigation():
+        page.click(f"#task-{request} .title")
     press(page, "#actions", "Cancel request")
     expect(page.locator("#title .badge")).to_have_text("cancelled")
 

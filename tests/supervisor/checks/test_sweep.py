@@ -163,6 +163,7 @@ def test_a_beacons_grace(minutes, awake, is_late):
 
 def test_a_timer_that_never_fires_is_one_incident_until_it_does(watched):
     watched.supervisor["sweep"] = {"late_after": "2s"}
+    del watched.seats["operator"]["notify"]  # The end of a page would make the listener look.
     team = watched.only().up().team
     request = team.bus.handoff("operator", "a secret plan").id
     assert watched.cycle(0) == []
