@@ -129,6 +129,7 @@ class Sessions:
         self._record(note, log_path)
         note.save()
         log.info("%s: session %d started, pid %d", name, session, child.pid)
+        launcher.terminal_folder(session + 1)  # so that the next boot need not wait to make it
         self._boots += 1
         if self._boots % _BOOTS_BETWEEN_CLEANUPS == 0:
             arguments = (launcher.location, session - _BOOTS_BETWEEN_CLEANUPS // 2)

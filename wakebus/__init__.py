@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
-from wakebus.client.records import RequestFailed
 
 if TYPE_CHECKING:
     from wakebus.client.bus import Bus
+    from wakebus.client.records import RequestFailed
 
 __all__ = ["BadUsage", "Bus", "Refused", "RequestFailed", "TimedOut", "Unreachable", "WakebusError"]
 
@@ -17,4 +17,8 @@ def __getattr__(name: str) -> object:
         from wakebus.client.bus import Bus
 
         return Bus
+    if name == "RequestFailed":
+        from wakebus.client.records import RequestFailed
+
+        return RequestFailed
     raise AttributeError(f"module 'wakebus' has no attribute {name!r}")

@@ -123,3 +123,15 @@ def test_the_sweep_excuses_mail_only_while_it_waits_for_its_turn(team, trio):
     assert late() == []
     team.sql("UPDATE wakebus.session SET ended_at = now() - interval '1h'")
     assert late() == [["bob"]]
+
+
+def test_a_retry_that_comes_due_between_two_steps_still_gets_in_line(team, trio):
+    trio.operator.handoff("bob", "please")
+    trio.listen()
+    trio.operator.handoff("ann", "please")
+    assert trio.exit("bob", 75) == ["ann"]
+    team.sql("UPDATE wakebus.seat SET retry_at = now() + '1 hour' WHERE name = 'bob'")
+    trio.call("wake_seats", trio.host, trio.run, "bob")
+    team.sql("UPDATE wakebus.seat SET retry_at = now() WHERE name = 'bob'")
+    [(_, due_in)] = trio.call("tick_seats", trio.host, trio.run, "bob")
+    assert due_in < 1

@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 from typing import Literal, NamedTuple, Self
 
+from wakebus.base.errors import BadUsage
+
 Unit = Literal["usd", "tokens"]
 
 # Commas are thousands only, so that 1,50 is refused and not read as 150.
@@ -40,3 +42,10 @@ class Amount(NamedTuple):
 def spell_usd(usd: Decimal | float) -> str:
     """In cents, or with more digits for a sum that would otherwise read as nothing."""
     return f"${usd:.4f}" if 0 < usd < 0.1 and round(usd, 2) != usd else f"${usd:,.2f}"
+
+
+def as_amount(amount: Amount | str) -> Amount:
+    try:
+        return Amount.parse(amount) if isinstance(amount, str) else amount
+    except ValueError as error:
+        raise BadUsage(f"budget: {error}.") from None

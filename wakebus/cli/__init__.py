@@ -155,3 +155,5 @@ def main() -> None:
 
         click.echo(f"cw: {printable(str(error))}", err=True)
         sys.exit(getattr(error, "exit_status", 1))
+    finally:
+        gc.freeze()  # Nor is it worth collecting at the exit.

@@ -4,24 +4,27 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import psycopg
 
-from wakebus.base.amounts import Amount
+from wakebus.base.amounts import Amount, as_amount
 from wakebus.base.errors import Refused, Unreachable
 from wakebus.base.text import checked_body
-from wakebus.client.approvals import Approvals
-from wakebus.client.board import Board
 from wakebus.client.caller import Caller
 from wakebus.client.checkouts.in_session import note_work, work_arguments
-from wakebus.client.control import Control
 from wakebus.client.jobs.queues import Queues
 from wakebus.client.records import Event, ListenerInfo, Mail, ScheduleInfo, Sent, Teammate
-from wakebus.client.session import Session
-from wakebus.client.spending import Spending, as_amount
 from wakebus.db.connection import Connection, translated_errors
 from wakebus.home.location import database_urls
+
+if TYPE_CHECKING:
+    from wakebus.client.approvals import Approvals
+    from wakebus.client.board import Board
+    from wakebus.client.control import Control
+    from wakebus.client.session import Session
+    from wakebus.client.spending import Spending
 
 Kind = Literal["request", "decision", "report"]
 Duration = float | timedelta  # a number is seconds
@@ -37,11 +40,38 @@ def as_timedelta(duration: Duration | None) -> timedelta | None:
 class Bus(Queues):
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
-        self.session = Session(caller)
-        self.control = Control(caller)
-        self.board = Board(caller)
-        self.spending = Spending(caller)
-        self.approvals = Approvals(caller)
+
+    # Each part is imported at its first use, since a `cw` command is mostly imports.
+
+    @cached_property
+    def session(self) -> "Session":
+        from wakebus.client.session import Session
+
+        return Session(self.caller)
+
+    @cached_property
+    def control(self) -> "Control":
+        from wakebus.client.control import Control
+
+        return Control(self.caller)
+
+    @cached_property
+    def board(self) -> "Board":
+        from wakebus.client.board import Board
+
+        return Board(self.caller)
+
+    @cached_property
+    def spending(self) -> "Spending":
+        from wakebus.client.spending import Spending
+
+        return Spending(self.caller)
+
+    @cached_property
+    def approvals(self) -> "Approvals":
+        from wakebus.client.approvals import Approvals
+
+        return Approvals(self.caller)
 
     @classmethod
     def connect(

@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from wakebus.base.amounts import Amount, Unit
+from wakebus.base.amounts import Amount, Unit, as_amount
 from wakebus.base.errors import BadUsage
 from wakebus.client.caller import Caller
 
@@ -50,13 +50,6 @@ class BudgetStatus(NamedTuple):
     until: datetime | None  # when the window has room again
     description: str
     command_to_add: str
-
-
-def as_amount(amount: Amount | str) -> Amount:
-    try:
-        return Amount.parse(amount) if isinstance(amount, str) else amount
-    except ValueError as error:
-        raise BadUsage(f"budget: {error}.") from None
 
 
 class Spending:

@@ -55,21 +55,26 @@ class Launcher:
             for name, value in inheritable(location, os.environ).items()
             if name not in withheld
         }
+        self._outside_terminal = {
+            name: value for name, value in self._inherited.items() if name not in _OUTER_TERMINAL
+        }
         self._session_url = session_url
         self._commit_naming = CommitNaming(self.home)
 
     def folder(self, seat: Seat) -> Path:
         return seat.dir or self.location.config_path.parent
 
-    def _with_own_terminals(self, session: int) -> dict[str, str]:
+    def terminal_folder(self, session: int) -> str:
         """A tmux or screen server runs every window as whoever started it, so none is shared."""
-        folder = self.home.terminals / str(session)
+        folder = f"{self.home.terminals}/{session}"
         try:
-            private_folder(folder)
+            return folder if os.access(folder, os.F_OK) else str(private_folder(Path(folder)))
         except OSError:  # a full disk; given a missing folder, tmux would use the operator's
-            folder = self.home.sockets
-        kept = {name: it for name, it in self._inherited.items() if name not in _OUTER_TERMINAL}
-        return kept | {"TMUX_TMPDIR": str(folder), "SCREENDIR": str(folder)}
+            return str(self.home.sockets)
+
+    def _with_own_terminals(self, session: int) -> dict[str, str]:
+        folders = dict.fromkeys(("TMUX_TMPDIR", "SCREENDIR"), self.terminal_folder(session))
+        return self._outside_terminal | folders
 
     def nudge_environment(self, name: str, seat: Seat, pid: int) -> dict[str, str]:
         # CW_SEAT without a token is refused, so a nudge command cannot act as the operator.

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,18 +72,23 @@ class Checkout(NamedTuple):
 
 def find_checkout(folder: Path) -> Checkout | None:
     """Starts no process, since the listener calls it."""
-    folder = folder.resolve()
-    for top in (folder, *folder.parents):
-        git_folder = top / ".git"
-        try:
-            if git_folder.is_file():
-                git_folder = _follow(git_folder)
-            if (git_folder / "HEAD").exists():
-                link = git_folder / "commondir"
-                shared = _follow(link) if link.exists() else git_folder.resolve()
-                return Checkout(top, git_folder.resolve(), shared)
-        except OSError:
+    top = os.path.realpath(folder)
+    # Plain strings, because with Path this search would be a twentieth of a wake.
+    while not (os.access(f"{top}/.git", os.F_OK) and (found := _checkout_at(Path(top)))):
+        if top == "/":
             return None
+        top = top.rpartition("/")[0] or "/"
+    return found
+
+
+def _checkout_at(top: Path) -> Checkout | None:
+    git_folder = top / ".git"
+    with suppress(OSError):
+        if git_folder.is_file():
+            git_folder = _follow(git_folder)
+        if (git_folder / "HEAD").exists():
+            link, git_folder = git_folder / "commondir", git_folder.resolve()
+            return Checkout(top, git_folder, _follow(link) if link.exists() else git_folder)
     return None
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from wakebus.base.amounts import as_amount
 from wakebus.base.errors import BadUsage
 from wakebus.client import needs
 from wakebus.client.bus import Bus
-from wakebus.client.spending import as_amount
 from wakebus.console.dashboard.stories import peek
 from wakebus.home.location import Location
 from wakebus.sessions.stopping import stop_seats

@@ -12,6 +12,9 @@
 --
 -- Locks: whoever changes a seat, its session or mail addressed to it first locks the seat's row.
 -- Senders only insert, and lock nothing, so an open transaction of theirs delays nobody.
+--
+-- Plans are kept, and may be made while a table is empty. min() and max() would then go on reading
+-- every row, so a first or last value is found with ORDER BY and LIMIT 1.
 
 CREATE TYPE identity AS (seat text, human boolean, session bigint, owner boolean);
 

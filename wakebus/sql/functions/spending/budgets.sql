@@ -149,7 +149,7 @@ BEGIN
         UPDATE seat SET askers_told_until = o.until WHERE name = s.name;
         PERFORM tell_deferred_asker(m, o.reason) FROM agent_org_handoff m
         WHERE recipient = s.name AND is_open AND NOT held
-            AND acked_at < (SELECT max(at) FROM model_call);
+            AND acked_at < (latest_call('')).at;
     END IF;
 END $$;
 

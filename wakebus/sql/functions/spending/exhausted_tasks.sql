@@ -2,7 +2,8 @@
 
 CREATE FUNCTION latest_exhaustion() RETURNS timestamptz LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN (SELECT max(exhausted_at) FROM account);
+    RETURN (SELECT exhausted_at FROM account WHERE exhausted_at IS NOT NULL
+            ORDER BY exhausted_at DESC LIMIT 1);
 END $$;
 
 -- For requests whose mail has been checked, so that their accounts are open.

@@ -82,8 +82,8 @@ BEGIN
         clock := reminder_clock(s);
         PERFORM remind(m) FROM agent_org_handoff m
         WHERE recipient = s.name AND is_open AND remind_at <= clock LIMIT step_size();
-        SELECT min(remind_at) + s.clock_lag INTO due FROM agent_org_handoff
-        WHERE recipient = s.name AND is_open;
+        SELECT remind_at + s.clock_lag INTO due FROM agent_org_handoff
+        WHERE recipient = s.name AND is_open AND remind_at IS NOT NULL ORDER BY remind_at LIMIT 1;
     END IF;
 
     IF waiting AND (live.id IS NULL OR NOT live.busy OR is_blocked(s.name)) THEN
@@ -105,8 +105,10 @@ BEGIN
                  OR live.id IS NULL AND s.queued_at IS NULL AND has_mail AND may_boot_for_mail(s)
                  THEN clock_timestamp() + interval '10 ms'
              WHEN has_mail THEN next_nudge_at(s, live) END,
-        (SELECT min(wake_at) FROM agent_org_handoff WHERE recipient = s.name),
-        (SELECT min(deadline) FROM agent_org_handoff WHERE recipient = s.name AND is_open));
+        (SELECT wake_at FROM agent_org_handoff WHERE recipient = s.name AND wake_at IS NOT NULL
+         ORDER BY wake_at LIMIT 1),
+        (SELECT deadline FROM agent_org_handoff
+         WHERE recipient = s.name AND is_open AND deadline IS NOT NULL ORDER BY deadline LIMIT 1));
 END $$;
 
 -- The listener's step after wake_seats: the seconds until each seat next needs it, or null.

@@ -1,0 +1,24 @@
+"""A plan that was made while the bus was empty must still be quick when it is full."""
+
+INDEX_ENTRIES_READ = """
+    SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index
+    WHERE indrelid = 'wakebus.agent_org_handoff'::regclass"""
+MANY_REQUESTS = """
+    INSERT INTO wakebus.agent_org_handoff
+        (sender, recipient, kind, body, seen, unread, remind_at, deadline)
+    SELECT 'operator', 'bob', 'request', 'please', true, false, later, later
+    FROM generate_series(1, 2000), (SELECT now() + '1 hour') AS an_hour (later)"""
+
+
+def test_a_seats_timers_do_not_read_all_of_its_open_requests(team, stage):
+    stage.up("bob")
+    team.sql("ANALYZE")
+    stage.ask("bob")
+    with team.bus.transaction():
+        team.sql("SET LOCAL session_replication_role = replica")  # no trigger: they are acked
+        team.sql(MANY_REQUESTS)
+    with stage.connection.transaction():
+        [before] = stage.connection.execute(INDEX_ENTRIES_READ).fetchone()
+        stage.call("tick_seats", stage.host, stage.run, "bob")
+        [after] = stage.connection.execute(INDEX_ENTRIES_READ).fetchone()
+    assert 0 < after - before < 100
