@@ -1,13 +1,14 @@
 """From check results to incidents. These rules do no I/O and read no clock.
 
 Only a fresh result opens an incident, and only if nothing else explains it. The incident stays
-open until every check that reported it has looked again and no longer does.
+open until every check that reported it has looked again and no longer does. A hotfix's stays
+open for as long as its debt is in the state, whatever becomes of the check.
 """
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
-from wakebus.supervisor.results import BLIND, DATABASE, Problem, Result
+from wakebus.supervisor.results import BLIND, DATABASE, HOTFIX, Problem, Result
 from wakebus.supervisor.state import Checked, Incident, Span, State
 
 UNKNOWNS_THAT_FAIL = 3
@@ -93,7 +94,8 @@ def _settle(
         for problem in checked.standing:
             standing.setdefault(problem.key, []).append(problem)
 
-    changed = [i for i in state.open_incidents() if i.problem.key not in standing]
+    lasting = {*standing, *(HOTFIX + debt.commit for debt in state.debt)}
+    changed = [i for i in state.open_incidents() if i.problem.key not in lasting]
     for incident in changed:
         incident.spans[-1].end = now
         incident.changes += 1

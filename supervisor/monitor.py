@@ -19,7 +19,7 @@ from wakebus.base.durations import spell_duration
 from wakebus.base.errors import WakebusError
 from wakebus.base.redaction import redact
 from wakebus.supervisor import incidents
-from wakebus.supervisor.checks import heartbeat
+from wakebus.supervisor.checks import gate, heartbeat
 from wakebus.supervisor.checks.rehearsal.check import REHEARSAL
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.plan import plan
@@ -56,6 +56,7 @@ class Monitor:
         self._findings = 0
         self._run_ended = threading.Event()
         self._is_stopping = False
+        self._exchange = gate.exchange_name(context)
 
     def stop(self) -> None:
         self._is_stopping = True  # No more than this is safe in a signal handler.
@@ -176,7 +177,7 @@ class Monitor:
     def _record(self, check: Check, result: Result, started: datetime) -> None:
         result = _redacted(result)
         with self.store.edit() as state:
-            if state.standing_by_for and check.name != DATABASE:
+            if state.standing_by_for and check.name not in (DATABASE, self._exchange):
                 return
             if state.standing_by_for:
                 result = Result(result.status, result.note)  # Incidents are the leader's to raise.
@@ -197,10 +198,12 @@ class Monitor:
             self._share()
 
     def _forget_unplanned(self, state: State) -> State:
+        # After a takeover, the exchange first takes up what the former leader saw in its clones.
+        if self._exchange in self._plan and self._exchange not in state.checks:
+            return state
         if state.checks.keys() - self._plan.keys():
             with self.store.edit() as state:
                 changed = incidents.keep_only(state, self._plan, utc_now())
-                state.debt = [debt for debt in state.debt if f"debt:{debt.repo}" in self._plan]
             self._note(changed)
         return state
 

@@ -25,9 +25,11 @@ def plan(context: Context, state: State, *, resident: bool) -> dict[str, Check]:
         if not state.is_stopped():
             checks += [Check(SWEEP, partial(sweep, context), sweep_every, diagnosed_by=(DATABASE,))]
             checks += canaries.checks(context, state.hosts)
-            checks += gate.checks(context, state)
+            checks += gate.checks(context, state, beat)
             checks += _cloud_check(context)
             checks += rehearsal.checks(context)  # last, since it waits for the others
+    elif not state.is_stopped():
+        checks += gate.checks(context, state, beat)
     return {check.name: check for check in checks}
 
 

@@ -79,6 +79,27 @@ class Debt(Struct):
     change: str = ""
     is_hotfix: bool = True
     detail: str = ""
+    when: datetime | None = None
+    # Where `repo` is. Empty in a state that an older wakebus wrote.
+    host: str = ""
+
+    def is_in(self, host: str, repo: str) -> bool:
+        return self.repo == repo and self.host in (host, "")
+
+
+class Sighting(Struct):
+    """What a host last saw in one of its gated clones."""
+
+    repo: str
+    owed: list[Debt] = []
+    # The change that each settled commit makes.
+    settled: dict[str, str] = {}
+    # The commits that approved retro-RFCs name.
+    retros: list[str] = []
+    problems: list[Problem] = []
+    # How many looks in a row have failed since, and why the last one did.
+    failures: int = 0
+    error: str = ""
 
 
 class Publishing(Struct):

@@ -1,4 +1,4 @@
-"""The file that holds the supervisor's state, and the locks beside it."""
+"""The files that hold the supervisor's state, and the locks beside them."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from wakebus.base.errors import Refused
 from wakebus.home.paths import Home
-from wakebus.supervisor.state import State, decode
+from wakebus.supervisor.state import Sighting, State, decode
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,9 @@ class Store:
         self.folder = folder
         self.path = folder / "state.json"
         # A full disk is a common cause of an outage, so it must not stop the alert about it.
-        self._unsaved: bytes | None = None
+        self._unsaved: dict[Path, bytes] = {}
+        # Apart from the state, which a standby replaces with the leader's.
+        self._sightings = folder / "clones.json"
 
     @classmethod
     def of(cls, home: Home) -> "Store":
@@ -36,7 +38,7 @@ class Store:
 
     def read(self) -> State:
         try:
-            return decode(self._unsaved or self.path.read_bytes())
+            return decode(self._load(self.path))
         except FileNotFoundError:
             return State()
         except msgspec.DecodeError as error:
@@ -56,25 +58,37 @@ class Store:
             before = msgspec.json.encode(state)
             yield state
             after = msgspec.json.encode(state)
-            if after != before or self._unsaved:
-                self._save(after)
+            if after != before or self.path in self._unsaved:
+                self._save(self.path, after)
+
+    def read_sightings(self) -> list[Sighting]:
+        try:
+            return msgspec.json.decode(self._load(self._sightings), type=list[Sighting])
+        except (FileNotFoundError, msgspec.DecodeError):
+            return []  # The next look writes it again.
+
+    def save_sightings(self, sightings: list[Sighting]) -> None:
+        self._save(self._sightings, msgspec.json.encode(sightings))
 
     def lock(self, name: str) -> FileLock:
         """The kernel frees it if its holder dies."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(self.folder / f"{quote(name, safe='')}.lock", poll_interval=0.005)
 
-    def _save(self, data: bytes) -> None:
-        draft = self.path.with_suffix(".new")
+    def _load(self, path: Path) -> bytes:
+        return self._unsaved.get(path) or path.read_bytes()
+
+    def _save(self, path: Path, data: bytes) -> None:
+        draft = path.with_suffix(".new")
         try:
             with draft.open("wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(self.path)
+            draft.replace(path)
         except OSError as error:
-            if not self._unsaved:
-                log.error("Cannot save %s, so it is held in memory: %s", self.path, error)
-            self._unsaved = data
+            if path not in self._unsaved:
+                log.error("Cannot save %s, so it is held in memory: %s", path, error)
+            self._unsaved[path] = data
         else:
-            self._unsaved = None
+            self._unsaved.pop(path, None)

@@ -1,18 +1,17 @@
 """Hotfix debt: each hotfix is an incident until its retro-RFC is approved.
 
-Nothing else ends it. One that has left every branch, as by a reset, is remembered in the state.
+Nothing else ends it. One that has left every branch, as by a reset, is remembered in the state,
+and so is one whose clone can no longer be seen.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from rfcgate import api
-from wakebus.base.redaction import redact
 from wakebus.supervisor.incidents import outage_at
 from wakebus.supervisor.results import HOTFIX, Problem, utc_now
-from wakebus.supervisor.state import Debt, State
+from wakebus.supervisor.state import Debt, Sighting, State
 from wakebus.supervisor.store import Store
 from wakebus.supervisor.text import moment
 
@@ -23,65 +22,60 @@ _STATES = {
 }
 
 
-def record_debt(
-    store: Store, repo: Path, copies: Iterable[list[api.Debt]], rfcs: Sequence[api.RfcStatus]
-) -> list[Problem]:
-    """`copies` holds the debt of each copy of the default branch."""
-    found = [debt for copy in copies for debt in copy]
+def record_debt(store: Store, host: str, seen: Sighting) -> list[Problem]:
     with store.edit() as state:
         # One clone may be behind another, and not have the retro-RFC yet.
-        commits = {*state.settled, *(it.commit for it in found if it.state == "settled")}
+        commits = {*state.settled, *seen.settled}
         state.settled = sorted(commits)
-        settled = commits | {it.change for it in found if it.commit in commits}
-        known = [debt for debt in state.debt if debt.repo == str(repo)]
+        settled = {*seen.settled.values(), *(it.change for it in seen.owed if it.commit in commits)}
         owed: dict[str, Debt] = {}  # by change
-        for debt in found:
-            if debt.deadline and debt.change not in settled:
-                owed.setdefault(debt.change, _remembered(state, repo, debt))
-        seen = {key for debt in found for key in (debt.change, debt.commit)} | settled
-        for old in known:
-            if not ({old.change, old.commit} & seen or _has_approved_retro(old, rfcs)):
-                is_overdue = old.deadline <= utc_now()
-                owed[old.change or old.commit] = (
-                    replace(old, state="overdue") if is_overdue else old
-                )
-        others = [debt for debt in state.debt if debt.repo != str(repo)]
-        state.debt = sorted([*others, *owed.values()], key=lambda debt: debt.repo)
+        for debt in seen.owed:
+            if debt.change not in settled:
+                owed.setdefault(debt.change, _remembered(state, debt))
+        present = {key for debt in seen.owed for key in (debt.change, debt.commit)}
+        for old in state.debt:
+            has_left = old.is_in(host, seen.repo) and not {old.change, old.commit} & present
+            if has_left and not _is_settled(old, state, [seen]):
+                owed[old.change or old.commit] = _as_of_now(old)
+        others = [debt for debt in state.debt if not debt.is_in(host, seen.repo)]
+        state.debt = sorted([*others, *owed.values()], key=lambda debt: (debt.repo, debt.host))
     return [_problem(debt) for debt in owed.values()]
 
 
-def _has_approved_retro(debt: Debt, rfcs: Sequence[api.RfcStatus]) -> bool:
-    named = (commit for rfc in rfcs if rfc.state == "approved" for commit in rfc.retro)
-    return any(debt.commit.startswith(commit) for commit in named)
+def record_unseen_debt(store: Store, by_host: Mapping[str, Sequence[Sighting]]) -> list[Problem]:
+    """The debt of clones that nobody reports on now. Any other clone can show it settled."""
+    sightings = [seen for its in by_host.values() for seen in its]
+    with store.edit() as state:
+        kept, unseen = [], []
+        for debt in state.debt:
+            if any(debt.is_in(host, seen.repo) for host, its in by_host.items() for seen in its):
+                kept.append(debt)
+            elif not _is_settled(debt, state, sightings):
+                unseen.append(_as_of_now(debt))
+        state.debt = sorted(kept + unseen, key=lambda debt: (debt.repo, debt.host))
+    return [_problem(debt) for debt in unseen]
 
 
-def _remembered(state: State, repo: Path, debt: api.Debt) -> Debt:
+def _is_settled(debt: Debt, state: State, sightings: Sequence[Sighting]) -> bool:
+    return debt.commit in state.settled or any(
+        debt.change in seen.settled.values() or debt.commit.startswith(tuple(seen.retros))
+        for seen in sightings
+    )
+
+
+def _as_of_now(debt: Debt) -> Debt:
+    return replace(debt, state="overdue") if debt.deadline <= utc_now() else debt
+
+
+def _remembered(state: State, debt: Debt) -> Debt:
     """It keeps the commit by which it was first known, so that a rebase makes no new incident."""
-    assert debt.deadline
     same = (it for it in state.debt if it.change == debt.change or it.commit == debt.commit)
-    old = next(same, None)
+    old = next(same, debt)
     # Old incidents are pruned, so the outage is remembered with the debt.
-    incident = outage_at(state, debt.when)
-    outage = (old and old.outage) or (incident.problem.title if incident else None)
-    detail = (
-        f"{debt.commit} {debt.subject}",
-        f"By {debt.who} at {moment(debt.when)}",
-        f"Why: {debt.why}",
-        f"Files: {', '.join(debt.files[:20])}",
-        f"An outage was on record then: {outage}" if outage else "No outage was on record then.",
-    )
-    return Debt(
-        repo=str(repo),
-        commit=old.commit if old else debt.commit,
-        reason=redact(debt.why),
-        state=debt.state,
-        deadline=debt.deadline,
-        fix=debt.mend or "",
-        outage=outage,
-        change=debt.change,
-        is_hotfix=debt.kind == "hotfix",
-        detail=redact("\n".join(detail)),
-    )
+    incident = outage_at(state, debt.when) if debt.when else None
+    outage = old.outage or (incident.problem.title if incident else None)
+    then = f"An outage was on record then: {outage}" if outage else "No outage was on record then."
+    return replace(debt, commit=old.commit, outage=outage, detail=f"{debt.detail}\n{then}")
 
 
 def _problem(debt: Debt) -> Problem:

@@ -17,7 +17,8 @@ _PLACES = ("main", "master", "origin/HEAD", "origin/main", "origin/master")
 
 def watched_repositories(context: Context, state: State, every: timedelta) -> list[Path]:
     """The plan asks twice a second, so git is asked only once in each period of `every`."""
-    indebted = frozenset(debt.repo for debt in state.debt)
+    me = context.location.host
+    indebted = frozenset(debt.repo for debt in state.debt if debt.is_in(me, debt.repo))
     return _search(context, indebted, int(time.monotonic() // every.total_seconds()))
 
 
@@ -25,7 +26,7 @@ def watched_repositories(context: Context, state: State, every: timedelta) -> li
 def _search(context: Context, indebted: frozenset[str], period: int) -> list[Path]:
     folders = _folders_of_seats(context)
     watched = list(context.settings.repos)
-    # Debt is watched until it is settled, unless its folder is gone and no seat needs it.
+    # A clone with debt stays watched, unless its folder is gone and no seat needs it.
     for repo in map(Path, sorted(indebted)):
         if repo.exists() or any(folder.is_relative_to(repo) for folder in folders):
             watched.append(repo)

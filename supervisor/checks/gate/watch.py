@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,19 +11,28 @@ from pathlib import Path
 
 from rfcgate import api
 from wakebus.base.errors import WakebusError
+from wakebus.base.redaction import redact
 from wakebus.client.checkouts.git import Git, GitFailed, find_checkout
 from wakebus.supervisor.checks.gate.debt import record_debt
 from wakebus.supervisor.checks.gate.decisions import tell_authors
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import Problem, Result
+from wakebus.supervisor.state import Debt, Sighting
+from wakebus.supervisor.text import moment
 
 # Deadlines pass without any change to the repository.
 READ_AGAIN_SECONDS = 600
 
 
+class Unreadable(WakebusError):
+    pass
+
+
 class Watch:
     def __init__(self, context: Context, repo: Path) -> None:
         self._context, self._repo, self._git = context, repo, Git(repo)
+        self._host = context.location.host
+        self._lock = threading.Lock()  # Its own check and the exchange both look.
         self._period = -1
         self._seen: object = None
         self._debt_at: dict[str, list[api.Debt]] = {}  # by tip
@@ -31,6 +41,25 @@ class Watch:
         self._has_told_authors = False
 
     def look(self) -> Result:
+        try:
+            seen = self.sight()
+        except Unreadable as error:
+            return Result("unknown", str(error))
+        return Result.of(*record_debt(self._context.store, self._host, seen), *seen.problems)
+
+    def sight(self) -> Sighting:
+        with self._lock:
+            self._refresh()
+            found = [debt for copy in self._debt_at.values() for debt in copy]
+            return Sighting(
+                repo=str(self._repo),
+                owed=[_owed(self._host, self._repo, debt) for debt in found if debt.deadline],
+                settled={debt.commit: debt.change for debt in found if debt.state == "settled"},
+                retros=[it for rfc in self._rfcs if rfc.state == "approved" for it in rfc.retro],
+                problems=self._unprotected,
+            )
+
+    def _refresh(self) -> None:
         period = int(time.monotonic() // READ_AGAIN_SECONDS)
         if period != self._period:
             self._period, self._seen, self._debt_at = period, None, {}
@@ -39,14 +68,12 @@ class Watch:
                 self._read()
                 self._seen, self._has_told_authors = now, False
         except (api.GateError, GitFailed, OSError) as error:
-            return Result("unknown", str(error))
-        owed = record_debt(self._context.store, self._repo, self._debt_at.values(), self._rfcs)
+            raise Unreadable(str(error)) from error
         if not self._has_told_authors:
             # A hotfix must page while the database is down. The authors are told at a later look.
             with suppress(WakebusError):
                 tell_authors(self._context, self._repo, self._rfcs)
                 self._has_told_authors = True
-        return Result.of(*owed, *self._unprotected)
 
     def _fingerprint(self) -> object:
         refs = self._git.run("for-each-ref", "--format=%(objectname) %(refname) %(HEAD)")
@@ -77,6 +104,31 @@ class Watch:
 @cache
 def watch_of(context: Context, repo: Path) -> Watch:
     return Watch(context, repo)
+
+
+def _owed(host: str, repo: Path, debt: api.Debt) -> Debt:
+    assert debt.deadline
+    detail = (
+        f"{debt.commit} {debt.subject}",
+        f"By {debt.who} at {moment(debt.when)}",
+        f"Seen in {repo} on {host}",
+        f"Why: {debt.why}",
+        f"Files: {', '.join(debt.files[:20])}",
+    )
+    return Debt(
+        repo=str(repo),
+        commit=debt.commit,
+        reason=redact(debt.why),
+        state=debt.state,
+        deadline=debt.deadline,
+        fix=debt.mend or "",
+        outage=None,
+        change=debt.change,
+        is_hotfix=debt.kind == "hotfix",
+        detail=redact("\n".join(detail)),
+        when=debt.when,
+        host=host,
+    )
 
 
 def _protects_nothing(repo: Path, patterns: Sequence[str]) -> Problem:

@@ -7,9 +7,9 @@ from unittest import mock
 import pytest
 
 from rfcgate import api
-from tests.harness.team import eventually
+from tests.harness.team import Team, eventually
 from tests.rfcgate.clone import DAY, HOUR, Clone
-from tests.supervisor.watched import ECHO
+from tests.supervisor.watched import ECHO, Watched
 from wakebus.home.location import load_config
 from wakebus.supervisor import incidents
 from wakebus.supervisor.checks.gate.watch import Watch
@@ -41,6 +41,15 @@ def context(watched, repo):
     watched.seats["builder"] = ECHO | {"dir": str(repo.path)}
     watched.only().write()
     return Context(*load_config(watched.team.config))
+
+
+@pytest.fixture
+def beta(watched, short_tmp, code):
+    """A second host, with no clone."""
+    with Team(short_tmp / "beta", watched.team.url) as team:
+        other = Watched(team, watched.github, code, host="beta").only()
+        other.seats = {}
+        yield other
 
 
 def keys(watch):
@@ -110,6 +119,22 @@ def test_a_hotfix_that_is_only_fetched_pages_with_no_setting(watched, repo, shor
     mine.git("fetch")
     [page] = eventually(watched.pages)
     assert f"Hotfix {commit[:12]} in mine needs a retro-RFC" in page
+
+
+def test_a_hotfix_outlasts_a_takeover_by_a_host_with_no_clone(watched, beta, repo, short_tmp):
+    watched.supervisor["repos"] = [str(repo.path)]
+    commit = repo.change("Fix\n\nHotfix: nothing wakes")
+    watched.only().up(), beta.up()
+    [title] = watched.cycle(1)
+    beta.cycle(1)
+    watched.team.cw("down")
+    watched.team.sql("UPDATE wakebus.supervision SET leads_until = '-infinity'")
+    assert (beta.cycle(1), beta.last["standing_by_for"]) == ([title], None)
+    assert [state for _, state in beta.issues()] == ["open"]
+
+    settle(repo, commit)
+    beta.supervisor["repos"] = [str(repo.clone(short_tmp / "betas").path)]
+    assert beta.cycle(0) == []
 
 
 def test_only_settlement_ends_a_hotfix(repo, context):
