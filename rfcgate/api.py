@@ -8,6 +8,7 @@ from rfcgate.authoring import status
 from rfcgate.authoring.status import RfcStatus
 from rfcgate.documents import patterns
 from rfcgate.enforce.doctor import Finding, examine
+from rfcgate.enforce.install import displacement
 from rfcgate.errors import GateError
 from rfcgate.git.branches import list_branches
 from rfcgate.git.repository import Repository
@@ -23,6 +24,7 @@ __all__ = [
     "RfcStatus",
     "default_branches",
     "diagnose",
+    "displaced_hooks",
     "list_debt",
     "list_rfcs",
     "unmatched_patterns",
@@ -49,6 +51,12 @@ def diagnose(path: str | os.PathLike[str] = ".") -> list[Finding]:
     """
     with Repository(path) as repository:
         return examine(Gate(repository, time.time()))
+
+
+def displaced_hooks(path: str | os.PathLike[str] = ".") -> str | None:
+    """Which of the hooks that `rfcgate install` wrote git no longer runs. No hook is run."""
+    with Repository(path) as repository:
+        return displacement(repository)
 
 
 def list_rfcs(path: str | os.PathLike[str] = ".") -> list[RfcStatus]:

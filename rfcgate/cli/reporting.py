@@ -29,8 +29,12 @@ def status(as_json: bool) -> None:
     """Show who is enrolled, and the state of each RFC on any branch."""
     from rfcgate.authoring.status import read_status
     from rfcgate.documents import layout
+    from rfcgate.enforce.install import displacement
 
-    found = read_status(open_gate())
+    gate = open_gate()
+    found = read_status(gate)
+    if displaced := displacement(gate.repository):
+        found.warnings.append(f"In this clone, {displaced}. Run: rfcgate install")
     if as_json:
         say_json(found)
         return

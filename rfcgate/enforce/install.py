@@ -6,6 +6,7 @@ with other repositories. Then git is pointed at a folder of ours, which passes e
 """
 
 import contextlib
+import os
 import shlex
 import shutil
 import sysconfig
@@ -32,7 +33,9 @@ def install(repository: Repository) -> list[str]:
     _remove_hooks(repository)
     retired = pre_commit.retire_gate_stages(repository)
     own = repository.common_dir / "hooks"
-    if repository.config("core.hooksPath") or own.is_symlink():
+    # In a new clone, husky sets core.hooksPath only later, at `npm install`.
+    uses_husky = (repository.top / ".husky").is_dir()
+    if repository.config("core.hooksPath") or own.is_symlink() or uses_husky:
         _install_forwarding(repository)
     else:
         for stage in STAGES:
@@ -52,6 +55,22 @@ def uninstall(repository: Repository) -> None:
 def hooks_folder(repository: Repository) -> Path:
     """Where git looks for hooks now."""
     return repository.top / repository.run("rev-parse", "--git-path", "hooks")
+
+
+def displacement(repository: Repository) -> str | None:
+    """Says so if git no longer runs hooks that `install` wrote. It runs no hook to find out."""
+    folders = (repository.common_dir / name for name in ("hooks", _FORWARDING))
+    ours = (file for folder in folders for stage in STAGES for file in folder.glob(f"{stage}*"))
+    if not any(map(is_gate_hook, ours)):
+        return None
+    hooks = hooks_folder(repository)
+    lost = [
+        stage
+        for stage in STAGES
+        for script in [place_for_gate(hooks / stage)]
+        if not (is_gate_hook(script) and os.access(script, os.X_OK))
+    ]
+    return f"the gate's hook was replaced or disabled at {', '.join(lost)}" if lost else None
 
 
 def is_gate_hook(script: Path) -> bool:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from rfcgate.enforce import PROBE_VARIABLE, pre_commit
-from rfcgate.enforce.install import STAGES, hooks_folder, is_gate_hook, place_for_gate
+from rfcgate.enforce.install import STAGES, displacement, hooks_folder, is_gate_hook, place_for_gate
 from rfcgate.git.repository import Repository
 
 _TIMEOUT = 60
@@ -16,6 +16,8 @@ _TIMEOUT = 60
 
 def hook_fault(repository: Repository) -> str | None:
     """Why a commit in this checkout would not be judged, or None if it would."""
+    if displaced := displacement(repository):
+        return displaced
     hooks = hooks_folder(repository)
     plain = is_gate_hook(place_for_gate(hooks / "commit-msg"))
     for stage in STAGES if plain else pre_commit.HOOK_IDS:

@@ -37,7 +37,7 @@ class Watch:
         self._seen: object = None
         self._debt_at: dict[str, list[api.Debt]] = {}  # by tip
         self._rfcs: list[api.RfcStatus] = []
-        self._unprotected: list[Problem] = []
+        self._gaps: list[Problem] = []
         self._has_told_authors = False
 
     def look(self) -> Result:
@@ -56,7 +56,7 @@ class Watch:
                 owed=[_owed(self._host, self._repo, debt) for debt in found if debt.deadline],
                 settled={debt.commit: debt.change for debt in found if debt.state == "settled"},
                 retros=[it for rfc in self._rfcs if rfc.state == "approved" for it in rfc.retro],
-                problems=self._unprotected,
+                problems=self._gaps,
             )
 
     def _refresh(self) -> None:
@@ -80,7 +80,9 @@ class Watch:
         checkout = find_checkout(self._repo)
         head = (checkout.git_folder / "HEAD").read_bytes() if checkout else None
         files = sorted((checkout.top if checkout else self._repo).glob("rfcs/**/*"))
-        return refs, head, [(path, os.lstat(path).st_mtime_ns) for path in files]
+        if checkout:
+            files += [checkout.shared_folder / "config", *checkout.shared_folder.glob("hooks*/*")]
+        return refs, head, [(path, os.lstat(path).st_ctime_ns) for path in files]
 
     def _read(self) -> None:
         head = list(filter(None, self._git.commits("HEAD")))
@@ -94,7 +96,11 @@ class Watch:
         }
         self._rfcs = api.list_rfcs(self._repo)
         patterns = sorted({it for tip in tips for it in api.unmatched_patterns(self._repo, tip)})
-        self._unprotected = [_protects_nothing(self._repo, patterns)] if patterns else []
+        gaps = [_protects_nothing(self._repo, patterns)] if patterns else []
+        # Not by doctor's trial run: an agent can edit the hooks, and we are outside its sandbox.
+        if find_checkout(self._repo) and (displaced := api.displaced_hooks(self._repo)):
+            gaps.append(_hooks_displaced(self._host, self._repo, displaced))
+        self._gaps = gaps
 
     def _newest(self, tips: Sequence[str]) -> list[str]:
         """Without those that another contains: a copy that is only behind says nothing new."""
@@ -137,4 +143,13 @@ def _protects_nothing(repo: Path, patterns: Sequence[str]) -> Problem:
         f"A protected pattern in {repo.name} matches no file: {', '.join(patterns)}",
         "It protects nothing. The files that it was meant for may have been moved.",
         f"Change rfcs/policy.yaml by RFC. See: cd {shlex.quote(str(repo))} && rfcgate doctor",
+    )
+
+
+def _hooks_displaced(host: str, repo: Path, displaced: str) -> Problem:
+    return Problem(
+        f"hooks:{host}:{repo}",
+        f"In {repo.name} on {host}, {displaced}",
+        "Commits there may go unjudged until they land. Another tool's installer can cause this.",
+        f"On {host}, run: cd {shlex.quote(str(repo))} && rfcgate install",
     )

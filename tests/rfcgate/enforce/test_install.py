@@ -127,6 +127,18 @@ def test_huskys_hooks_go_on_running_and_the_gate_survives_its_reinstall(repo, pr
     assert repo.run("git", "config", "core.hooksPath").text == ".husky/_\n"
 
 
+def test_husky_installed_after_the_gate_is_expected_or_else_noticed(hooked, program):
+    husky = program("husky")
+    assert_passed(hooked.run(husky))
+    assert "Run: rfcgate install" in hooked.must("status")
+
+    hooked.git("config", "--unset", "core.hooksPath")  # as in a new clone
+    hooked.must("install")
+    assert_passed(hooked.run(husky))
+    assert "rfcgate install" not in hooked.must("status")
+    assert_gated(hooked)
+
+
 def test_lefthooks_hooks_go_on_running_and_doctor_sees_it_replace_the_gate(repo, program):
     env = {"LEFTHOOK_BIN": (lefthook := program("lefthook"))}
     repo.write("lefthook.yml", "commit-msg: {commands: {own: {run: echo ran >> .git/own.log}}}\n")
@@ -138,6 +150,8 @@ def test_lefthooks_hooks_go_on_running_and_doctor_sees_it_replace_the_gate(repo,
 
     assert_passed(repo.run(lefthook, "install"))
     assert hooks_finding(repo)["mend"] == "rfcgate install"
+    assert "at commit-msg. Run: rfcgate install" in repo.must("status")
+    assert_gated(repo, env)  # by the hooks that are left
     repo.must("install")
     assert_gated(repo, env)
 

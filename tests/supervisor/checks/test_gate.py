@@ -191,6 +191,21 @@ def test_a_pattern_that_matches_no_file_is_an_incident(repo, context):
     assert problem.title == "A protected pattern in app matches no file: /listener/"
 
 
+def test_a_displaced_hook_is_an_incident_and_is_not_run(repo, context):
+    watch = Watch(context, repo.path)
+    repo.must("install")
+    assert keys(watch) == []
+    repo.script(".git/hooks/commit-msg", "touch .git/ran")
+    [problem] = watch.look().problems
+    assert (
+        problem.title == "In app on alpha, the gate's hook was replaced or disabled at commit-msg"
+    )
+    assert problem.fix.endswith("rfcgate install")
+    assert not (repo.path / ".git/ran").exists()
+    repo.must("install")
+    assert keys(watch) == []
+
+
 @pytest.mark.parametrize("decision", ["approved", "declined"])
 def test_an_rfc_needs_you_and_its_decision_wakes_its_author_once(watched, repo, context, decision):
     def needs():
