@@ -71,6 +71,12 @@ def check_proposal(gate: Gate, proposal: Proposal) -> Verdict:
         verdict.refuse(Problem("Only a person can enrol a key. Ask one to run: rfcgate enroll"))
     if refused := [side for side in merged if side.outcome == "refused"]:
         verdict.refuse(*map(_brings_in, refused[:_SHOWN]), _HOW_TO_MERGE)
+    if original := _original_of_changed_copy(gate, verdict):
+        verdict.notes.append(
+            f"This copy's diff is not that of {original[:12]}, as after a conflict, so a retro-RFC "
+            "or a signature for that commit does not cover it. It needs its own retro-RFC. Once "
+            "it is committed, see: rfcgate log"
+        )
     if verdict.outcome == "refused":
         _add_advice(gate, ledger, proposal, verdict)
     return verdict
@@ -100,6 +106,13 @@ def _is_copy(gate: Gate, commit: Commit) -> bool:
     return parse_claims(history.message_of(gate.repository, original)) == parse_claims(
         commit.message
     )
+
+
+def _original_of_changed_copy(gate: Gate, verdict: Verdict) -> str | None:
+    """Settlement does not follow such a copy, since nobody has approved what it now does."""
+    original = operations.commit_being_copied(gate.repository) if verdict.change else None
+    override = cached_ledger(gate, original).find(original) if original else None
+    return original if override and override.change != verdict.change else None
 
 
 def _enrols_before_arming(before: Policy | None, after: Policy | None) -> bool:

@@ -61,7 +61,7 @@ class Landing:
         for verdict, message, all_owed, by_seat in self._arrivals:
             owed = [entry for entry in all_owed if entry.override.commit not in refused]
             blocks = [
-                blocked_by(debt)
+                blocked_by(debt, may_be_copy=override.dates[0] != override.dates[1])
                 for override, debt, overdue_when_written in owed
                 if debt.state == "overdue" and (overdue_when_written or self._overdue(override))
             ]

@@ -134,14 +134,18 @@ def needs_signature(verdict: Verdict, which: str) -> Problem:
     return UnsignedHotfix(text, [fix] if verdict.commit else [])
 
 
-def blocked_by(debt: Debt) -> Problem:
+def blocked_by(debt: Debt, *, may_be_copy: bool) -> Problem:
     assert debt.deadline and debt.mend
     owed = "a retro-RFC" if debt.retro_rfc is None else f"the approval of RFC {debt.retro_rfc}"
-    return Problem(
+    text = (
         f"Overdue debt blocks protected work: {debt.commit[:12]} (dated "
-        f"{format_time(debt.when)}) is owed {owed}.",
-        [debt.mend],
+        f"{format_time(debt.when)}) is owed {owed}."
     )
+    if debt.retro_rfc is not None:
+        return Problem(text, [debt.mend])
+    if may_be_copy:
+        text += " If a conflict changed its diff, the original's retro-RFC does not cover it."
+    return Problem(text, [debt.mend, f"git add {layout.FOLDER}"])
 
 
 def unsigned(approval: Approval, policy: Policy) -> Problem:

@@ -140,6 +140,30 @@ def test_settlement_follows_a_rebase_to_a_clone_that_never_saw_the_original(hook
     assert_passed(other.gate("audit"), "2 settled")
 
 
+def test_a_settled_hotfix_that_conflicts_is_new_debt_and_the_rebase_says_how_to_go_on(hooked):
+    hooked.git("switch", "-c", "work")
+    hotfix = hooked.change(HOTFIX, ago=3 * DAY)
+    hooked.approved("--retro", hotfix)
+    hooked.commit("Account for it", ago=3 * DAY)
+    hooked.write(CORE, "first\n" + hooked.read(CORE))
+    hooked.commit(CITED)
+    hooked.git("switch", "main")
+    hooked.write(CORE, hooked.read(CORE) + "theirs\n")
+    hooked.commit(CITED)
+    assert hooked.run("git", "rebase", "main", "work").status == 1
+    hooked.git("checkout", "main", "--", CORE)
+    hooked.edit()
+    hooked.git("add", CORE)
+
+    going_on = ("git", "rebase", "--continue")
+    refusal = hooked.run(*going_on, env={"GIT_EDITOR": "true"})
+    assert_refused(refusal, f"is not that of {hotfix[:12]}", "If a conflict changed its diff")
+    for command in ('rfcgate new "Retro', "git add"):
+        assert_passed(hooked.follow(refusal, command))
+    assert_passed(hooked.run(*going_on, env={"GIT_EDITOR": "true"}))
+    assert [debt["state"] for debt in hooked.json("log")] == ["drafted"]
+
+
 def test_making_a_settled_change_again_is_new_debt(repo):
     hotfix = repo.change(HOTFIX)
     repo.approved("--retro", hotfix)
