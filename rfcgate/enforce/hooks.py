@@ -4,7 +4,8 @@ No single hook sees every commit as it will be. Git skips commit-msg for --no-ve
 revert or a cherry-pick with no conflict, so prepare-commit-msg judges when no editor will open.
 Neither can tell an amend from a new commit. So both leave a note in RFCGATE_PENDING, and
 reference-transaction judges the finished commit if they did not, or if its parent is not the one
-that they assumed. pre-commit cannot install that last hook.
+that they assumed. pre-commit cannot install that last hook, so there the gate reads git's command
+line instead.
 """
 
 import os
@@ -67,7 +68,10 @@ def run_check(gate: Gate, message: str | None, file: Path | None, early: bool) -
         _cite_as_the_fixed_commit_does(repository, file)
     if early and _editor_opens() and not operations.clean_revert(repository):
         return None
-    return _judge(gate, staged_proposal(gate, message or read_message(repository, file)))
+    proposal = staged_proposal(gate, message or read_message(repository, file))
+    if file and proposal.parents and operations.is_amending():
+        proposal = proposal._replace(parents=_finished(repository, proposal.parents[0]).parents)
+    return _judge(gate, proposal)
 
 
 def read_message(repository: Repository, file: Path | None) -> str:

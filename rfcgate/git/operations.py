@@ -1,10 +1,13 @@
 """What git is in the middle of in a checkout: a merge, a rebase, a cherry-pick or a revert."""
 
+import contextlib
+import itertools
 import re
 
 from rfcgate.git.repository import Repository
 
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]{7,})", re.M)
+_AMEND = {"--am", "--ame", "--amen", "--amend"}  # Git accepts abbreviations.
 
 
 def current_operation(repository: Repository) -> str | None:
@@ -46,6 +49,18 @@ def about_to_reword(repository: Repository) -> bool:
     """A rebase first copies a commit with its old message, and then amends the copy."""
     step = _read(repository, "rebase-merge/done").strip().rpartition("\n")[2]
     return step.startswith(("reword ", "r ")) and bool(repository.commit_id("CHERRY_PICK_HEAD"))
+
+
+def is_amending() -> bool:
+    """Whether the git that runs this hook is amending. Only its command line says so."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        for process in psutil.Process().parents():
+            if process.name() == "git":
+                words = list(itertools.takewhile("--".__ne__, process.cmdline()))
+                return "commit" in words and not _AMEND.isdisjoint(words)
+    return False
 
 
 def clean_revert(repository: Repository) -> str | None:

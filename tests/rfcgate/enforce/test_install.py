@@ -90,6 +90,19 @@ def test_released_hooks_keep_working_until_install_moves_the_clone_over(configur
     assert configured.read(".git/script.log") == "ran\nran\n"
 
 
+def test_through_pre_commit_an_amend_is_judged_as_the_whole_commit(configured):
+    install_as_released(configured)
+    base = configured.head
+    configured.edit("README.md")
+    configured.change(CITED)
+    refusal = configured.run("git", "commit", "--amend", "-m", "Reworded")
+    assert_refused(refusal, "cites no RFC", "git commit --amend -m Reworded")
+
+    configured.git("checkout", base, "--", CORE)
+    assert_passed(configured.run("git", "commit", "--amend", "-m", "Only the readme"))
+    assert_passed(configured.gate("verify", f"{base}..HEAD"))
+
+
 def test_the_runbook_works_when_rfcgate_will_not_start(hooked):
     hooked.git("config", "rfcgate.program", "/nowhere/rfcgate")
     assert "cannot find /nowhere/rfcgate" in hooks_finding(hooked)["detail"]
