@@ -59,8 +59,9 @@ def parse_policy(data: bytes) -> Policy:
     patterns.validate(layout.POLICY, protect)
     roles = {
         role: [
-            Signer(" ".join(signer.name.split()), public_key(layout.POLICY, signer.key))
+            Signer(name, public_key(f"{layout.POLICY}, the key of {name!r}", signer.key))
             for signer in signers or []
+            for name in [" ".join(signer.name.split())]
         ]
         for role, signers in fields.roles.items()
     }

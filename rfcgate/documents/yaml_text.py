@@ -58,6 +58,9 @@ def load_yaml(path: str, text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = " (quote a pattern that starts with *)" if "alias" in str(error.context) else ""
+        if "\xa0" in text:  # It comes with pasted text, and cannot be seen.
+            number = text.partition("\xa0")[0].count("\n") + 1
+            hint += f" (line {number} has a no-break space; type a plain one)"
         raise BadInput(f"{path}: {line}{error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise BadInput(f"{path}: {str(error).splitlines()[0]}") from None

@@ -195,3 +195,15 @@ def test_stored_approvals_still_verify(plain):
     plain.commit("Arm")
     plain.edit()
     assert_passed(plain.check("RFC: 1"), "Approved by RFC 1")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("project: ", "project:\xa0", "line 2 has a no-break space"),
+        ("key: ssh-", "key: ", "the key of 'architect'"),
+    ],
+)
+def test_a_fault_that_is_hard_to_see_is_located(repo, old, new, cause):
+    repo.replace(POLICY, old, new)
+    assert cause in repo.must("status")
