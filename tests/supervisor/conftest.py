@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.harness.team import Team
 from wakebus.supervisor.store import Store
 
 from .fake_github import FakeGitHub
@@ -46,3 +47,12 @@ def code(tmp_path_factory):
 @pytest.fixture
 def watched(team, github, code):
     return Watched(team, github, code)
+
+
+@pytest.fixture
+def beta(watched, short_tmp, code):
+    """A second host, with no seats."""
+    with Team(short_tmp / "beta", watched.team.url) as team:
+        other = Watched(team, watched.github, code, host="beta").only()
+        other.seats = {}
+        yield other

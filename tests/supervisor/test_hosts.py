@@ -5,9 +5,7 @@ import signal
 
 import pytest
 
-from tests.harness.team import Team, eventually
-
-from .watched import Watched
+from tests.harness.team import eventually
 
 
 @pytest.fixture
@@ -16,11 +14,8 @@ def alpha(watched):
 
 
 @pytest.fixture
-def beta(alpha, short_tmp, code):
-    with Team(short_tmp / "beta", alpha.team.url) as team:
-        other = Watched(team, alpha.github, code, host="beta").only("ack")
-        other.seats = {}
-        yield other
+def beta(alpha, beta):
+    return beta.only("ack")
 
 
 def set_betas(alpha, change):

@@ -7,9 +7,9 @@ from unittest import mock
 import pytest
 
 from rfcgate import api
-from tests.harness.team import Team, eventually
+from tests.harness.team import eventually
 from tests.rfcgate.clone import DAY, HOUR, Clone
-from tests.supervisor.watched import ECHO, Watched
+from tests.supervisor.watched import ECHO
 from wakebus.home.location import load_config
 from wakebus.supervisor import incidents
 from wakebus.supervisor.checks.gate.watch import Watch
@@ -41,15 +41,6 @@ def context(watched, repo):
     watched.seats["builder"] = ECHO | {"dir": str(repo.path)}
     watched.only().write()
     return Context(*load_config(watched.team.config))
-
-
-@pytest.fixture
-def beta(watched, short_tmp, code):
-    """A second host, with no clone."""
-    with Team(short_tmp / "beta", watched.team.url) as team:
-        other = Watched(team, watched.github, code, host="beta").only()
-        other.seats = {}
-        yield other
 
 
 def keys(watch):
