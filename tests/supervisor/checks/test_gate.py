@@ -119,12 +119,13 @@ def test_a_hotfix_outlasts_a_takeover_by_a_host_with_no_clone(watched, beta, rep
     [title] = watched.cycle(1)
     beta.cycle(1)
     watched.team.cw("down")
+    repo.path = repo.path.rename(short_tmp / "betas")  # The two hosts share a disk here.
     watched.team.sql("UPDATE wakebus.supervision SET leads_until = '-infinity'")
     assert (beta.cycle(1), beta.last["standing_by_for"]) == ([title], None)
     assert [state for _, state in beta.issues()] == ["open"]
 
     settle(repo, commit)
-    beta.supervisor["repos"] = [str(repo.clone(short_tmp / "betas").path)]
+    beta.supervisor["repos"] = [str(repo.path)]
     assert beta.cycle(0) == []
 
 
