@@ -87,13 +87,14 @@ def _beat(context: Context, database: Database, began: datetime, resident: bool)
 
     # The lead goes to a supervisor that can reach a person, and then to one that stays awake.
     rank = 2 * bool(context.settings.github) + (not context.config.sleeps)
+    clones = msgspec.to_builtins(context.store.read_sightings())
     [(leader, shared)] = database.rows(
         "supervisor_beat",
         me,
         resident,
         -1 if state.is_stopped() else rank,
         RESIDENT_LEASE if resident else SCHEDULED_LEASE,
-        Jsonb(inspect(context.location.home, own)) if own else None,
+        Jsonb({**inspect(context.location.home, own), "clones": clones}) if own else None,
     )
     with context.store.edit() as state:
         if shared:

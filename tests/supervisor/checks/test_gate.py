@@ -112,6 +112,23 @@ def test_a_hotfix_that_is_only_fetched_pages_with_no_setting(watched, repo, shor
     assert f"Hotfix {commit[:12]} in mine needs a retro-RFC" in page
 
 
+def test_a_hotfix_in_a_standbys_clone_pages_through_the_leader(watched, beta, repo):
+    watched.supervisor["sweep"] = {"every": "500ms"}
+    beta.seats["builder"] = ECHO | {"dir": str(repo.path)}
+    watched.only().up(), beta.up()
+    watched.team.start("cw", "monitor")
+    eventually(lambda: "clones:alpha" in [check.name for check in watched.view().checks])
+    commit = repo.change("Fix\n\nHotfix: nothing wakes")
+    beta.team.cw("monitor", "--once", status=None)
+    [page] = eventually(watched.pages)
+    assert f"Hotfix {commit[:12]} in app needs a retro-RFC" in page
+    assert beta.view().standing_by_for == "alpha"
+
+    settle(repo, commit)
+    beta.team.cw("monitor", "--once", "--all", status=None)
+    eventually(lambda: not watched.view().incidents)
+
+
 def test_a_hotfix_outlasts_a_takeover_by_a_host_with_no_clone(watched, beta, repo, short_tmp):
     watched.supervisor["repos"] = [str(repo.path)]
     commit = repo.change("Fix\n\nHotfix: nothing wakes")
