@@ -34,6 +34,7 @@ def _row(name: str, seat: Seat, config: Config, checkout: str | None = None) -> 
         "max_depth": config.max_depth,
         "most_messages": send_limit.messages,
         "most_bytes": send_limit.bytes,
+        "max_turn": _interval(seat.max_turn or config.max_turn) if seat.engine else None,
         "watch": seat.watch,
         "checkout": checkout,
     }

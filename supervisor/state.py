@@ -1,6 +1,6 @@
 """The supervisor's memory. It is a file, so that it outlasts a restart and a database outage."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -11,6 +11,9 @@ from wakebus.base.processes import Process
 from wakebus.supervisor.results import Problem, Status
 
 VERSION = 2
+# How long a supervisor keeps the lead without a heartbeat. One that a timer starts keeps it from
+# one run to the next.
+RESIDENT_LEASE, SCHEDULED_LEASE = timedelta(minutes=3), timedelta(minutes=20)
 
 
 class Span(Struct):

@@ -5,14 +5,17 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import msgspec
-from filelock import FileLock
 
 from wakebus.base.errors import Refused
 from wakebus.home.paths import Home
 from wakebus.supervisor.state import Sighting, State, decode
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +73,10 @@ class Store:
     def save_sightings(self, sightings: list[Sighting]) -> None:
         self._save(self._sightings, msgspec.json.encode(sightings))
 
-    def lock(self, name: str) -> FileLock:
+    def lock(self, name: str) -> "BaseFileLock":
         """The kernel frees it if its holder dies."""
+        from filelock import FileLock  # slow to import, and `cw status` only reads
+
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(self.folder / f"{quote(name, safe='')}.lock", poll_interval=0.005)
 

@@ -23,12 +23,10 @@ from wakebus.supervisor.checks.listener_process import inspect
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database, Host
 from wakebus.supervisor.results import DATABASE, SWEEP, Problem, Result, utc_now
-from wakebus.supervisor.state import Silence, Span, State, decode
+from wakebus.supervisor.state import RESIDENT_LEASE, SCHEDULED_LEASE, Silence, Span, State, decode
 from wakebus.supervisor.store import Store
 
 EVERY = timedelta(minutes=1)
-# A supervisor that a timer starts keeps the lead from one run to the next.
-RESIDENT_LEASE, SCHEDULED_LEASE = 3 * EVERY, timedelta(minutes=20)
 RETRY_AFTER = 2
 RESTART_SECONDS = 10
 

@@ -274,6 +274,27 @@ def test_a_cap_that_was_lowered_or_was_passed(stage):
     assert late(stage) == [("cap", "max_sessions")]
 
 
+def test_a_turn_that_its_runner_has_not_ended(stage):
+    stage.up("bob", max_turn="10m").ask("bob")
+    change(stage, "host SET awake_since = now() - interval '1h'")
+    change(stage, "session SET turn_began_at = now() - interval '15m'")
+    assert late(stage) == []
+    change(stage, "session SET turn_began_at = now() - interval '25m'")
+    assert late(stage) == [("max_turn", "bob")]
+    stage.up("bob", max_turn="5m")  # The session keeps the limit that it was started with.
+    assert late(stage) == []
+
+
+def test_a_send_limit_that_was_lowered_or_was_passed(stage):
+    stage.up("bob").ask("bob")
+    for _ in range(20):
+        stage.live["bob"].handoff("operator", "news", kind="report")
+    stage.up("bob", send_limit={"messages": 2})
+    assert late(stage) == []
+    change(stage, "seat SET limits_since = now() - interval '1h'")
+    assert late(stage) == [("send limit", "bob")]
+
+
 def test_a_request_that_is_too_deep_and_not_held(stage):
     stage.up("ann bob", max_depth=1).ask("ann")
     stage.live["ann"].handoff("bob", "deeper")

@@ -8,8 +8,8 @@ from wakebus.base.errors import BadUsage, Refused
 from wakebus.cli.options import echo_json, json_option
 from wakebus.console.dashboard.access import Access
 from wakebus.home.location import applied_config
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.host.daemons import find_daemon
-from wakebus.host.lifecycle import refuse_inside_session
 from wakebus.host.loaded_code import note_loaded_code
 
 

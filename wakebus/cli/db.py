@@ -17,8 +17,8 @@ from wakebus.db import backup, schema
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, connect, translated_errors
 from wakebus.home.location import Location, database_urls, load_config, locate, require_config
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.host.database import administrator_message, database_running
-from wakebus.host.lifecycle import refuse_inside_session
 
 _FLOOD_SINCE = timedelta(hours=1)
 

@@ -9,7 +9,7 @@ from wakebus.cli.colours import coloured
 from wakebus.cli.options import echo_json, json_option
 from wakebus.cli.progress import progress
 from wakebus.console.doctor.examining import examine
-from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.home.session_notes import refuse_inside_session
 
 
 @click.command()

@@ -9,9 +9,9 @@ from contextlib import suppress
 import click
 
 from wakebus.home.location import AS_APPLIED, applied_copy, require_config
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.host.daemons import outcome_of, take_listener_lock, unpack
 from wakebus.host.database import prepare_database
-from wakebus.host.lifecycle import refuse_inside_session
 from wakebus.host.upgrading import interrupt_outdated_sessions
 from wakebus.listener.config_loader import load_apart
 from wakebus.listener.loop import Listener

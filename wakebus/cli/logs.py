@@ -13,9 +13,8 @@ from wakebus.config.settings import check_name
 from wakebus.home.location import Location, locate
 from wakebus.home.log_tail import PAUSE, follow
 from wakebus.home.logs import session_logs
-from wakebus.home.session_notes import notes_of
+from wakebus.home.session_notes import notes_of, refuse_inside_session
 from wakebus.home.transcript_files import readable_log
-from wakebus.host.lifecycle import refuse_inside_session
 
 
 def _print(log: Path, lines: int | None, goes_on: Callable[[], bool]) -> None:

@@ -7,6 +7,7 @@ import click
 from wakebus.base.python_command import python_module
 from wakebus.cli.progress import progress
 from wakebus.home.location import load_config, locate
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.host import uninterrupted
 
 _INTERRUPTED = 130
@@ -34,7 +35,7 @@ def up(no_monitor: bool, restart: bool, force: bool) -> None:
     from wakebus.engines.diagnosis import billing_warnings
     from wakebus.host import lifecycle
 
-    lifecycle.refuse_inside_session()
+    refuse_inside_session()
     config, location = load_config()
     with progress("Starting") as show:
 
@@ -74,7 +75,7 @@ def down(drain: bool, as_worker: bool) -> None:
     from wakebus.host import lifecycle
     from wakebus.supervisor.silence import announce_stop
 
-    lifecycle.refuse_inside_session()
+    refuse_inside_session()
     is_down = lifecycle.down(
         locate(),
         uninterrupted.tell_command,

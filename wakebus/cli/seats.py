@@ -8,7 +8,7 @@ from wakebus.client.bus import Bus
 from wakebus.config import find_config
 from wakebus.config.settings import check_name
 from wakebus.home.location import locate
-from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.sessions.stopping import stop_seats
 
 seat_argument = click.argument("seat", required=False)

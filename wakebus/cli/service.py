@@ -6,6 +6,7 @@ import click
 
 from wakebus.engines.diagnosis import billing_warnings
 from wakebus.home.location import load_config, locate
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.host import daemons, lifecycle
 from wakebus.host.services import Installation, installing
 from wakebus.host.services.managers import MANAGERS
@@ -61,7 +62,7 @@ def install(manager: str, scheduled: bool, variables: tuple[str, ...]) -> None:
     Example:
       cw service install --env ANTHROPIC_API_KEY
     """
-    lifecycle.refuse_inside_session()
+    refuse_inside_session()
     config, location = load_config()
     installed = installing.plan(location, manager, scheduled=scheduled, variables=variables)
     # Whatever is wrong with the file or the database shows before anything is stopped.
@@ -92,7 +93,7 @@ def uninstall() -> None:
     Example:
       cw service uninstall
     """
-    lifecycle.refuse_inside_session()
+    refuse_inside_session()
     home = locate().home
     if not Installation.of(home):
         click.echo("No services are installed.")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def _context() -> "Context":
     from wakebus.home.location import applied_config
-    from wakebus.host.lifecycle import refuse_inside_session
+    from wakebus.home.session_notes import refuse_inside_session
     from wakebus.supervisor.context import Context
 
     refuse_inside_session()

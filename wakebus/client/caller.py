@@ -13,7 +13,7 @@ from wakebus.base.text import suggestion
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, UnknownSeat, connect
 
-SCHEMA_VERSION = 13
+SCHEMA_VERSION = 14
 
 
 def _session_above(processes: list[list[Any]]) -> int | None:

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 from wakebus.base.durations import spell_duration
 from wakebus.console.needs import spell_counts, tone_of_need
 from wakebus.console.status import Status
-from wakebus.supervisor.checks.heartbeat import RESIDENT_LEASE, SCHEDULED_LEASE
 from wakebus.supervisor.overview import Overview
 from wakebus.supervisor.results import DATABASE, utc_now
+from wakebus.supervisor.state import RESIDENT_LEASE, SCHEDULED_LEASE
 from wakebus.supervisor.text import age_of
 
 Kind = Literal[

@@ -9,7 +9,7 @@ from wakebus.client.bus import Bus
 from wakebus.client.tasks import SeatSpend, Task, list_tasks, spend_by_seat
 from wakebus.console.status import Status, read_status
 from wakebus.home.location import locate
-from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.supervisor.store import Store
 
 

@@ -24,7 +24,7 @@ from wakebus.console.signatures import gated_repositories, unsigned_rfcs
 from wakebus.db.calls import call
 from wakebus.home.location import locate
 from wakebus.home.paths import Home
-from wakebus.host.lifecycle import refuse_inside_session
+from wakebus.home.session_notes import refuse_inside_session
 from wakebus.sessions.leftovers import Leftover, find_leftovers
 from wakebus.supervisor.database import HostState
 from wakebus.supervisor.overview import Overview, overview

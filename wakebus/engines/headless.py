@@ -47,7 +47,9 @@ def run(engine: Engine, wake_text: str) -> int:
         if (status := _report_ending(session, outcome)) is not None:
             return status
         conversation = outcome.conversation
-        prompt = limits.next_prompt or reporter.end_turn()
+        if not (prompt := limits.next_prompt):
+            prompt = reporter.end_turn()
+            limits.restart_clock()
     return 0
 
 

@@ -5,7 +5,7 @@ import signal
 import time
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
-from threading import Event, Thread
+from threading import Thread
 
 from wakebus.base.durations import spell_duration
 from wakebus.base.errors import Unreachable, WakebusError
@@ -21,8 +21,8 @@ SILENCE_SECONDS = 600
 # How long a budgeted turn stays paused for a database that does not answer.
 DATABASE_WAIT_SECONDS = 60
 RETRY_SECONDS = 1
-# Connecting sooner would take CPU from an engine that is starting.
-LISTEN_AFTER_SECONDS = 0.5
+# Connecting sooner would take CPU from engines that are starting. A cancel is promised within 2 s.
+LISTEN_AFTER_SECONDS = 1.25
 # An engine that would wait longer than this to retry is ended, and booted again at that time.
 LONGEST_RETRY_WAIT = timedelta(seconds=60)
 
@@ -36,7 +36,6 @@ class Limits:
         self._max_turn = max_turn
         self._has_rung = False
         self._is_listening = False
-        self._has_made_a_call = Event()
         self._read_end, self._write_end = os.pipe()
         os.set_blocking(self._read_end, False)
         os.set_blocking(self._write_end, False)
@@ -44,13 +43,18 @@ class Limits:
         # After a halt: what the turn's other work goes on with.
         self.next_prompt: str | None = None
         self.begin_turn()
+        self.restart_clock()
 
     def fileno(self) -> int:
         return self._read_end
 
     def begin_turn(self) -> None:
-        self._began = self._last_heard = time.monotonic()
+        self._last_heard = time.monotonic()
         self.next_prompt = None
+
+    def restart_clock(self) -> None:
+        """For new mail. A turn that goes on after an interruption gets no more time."""
+        self._began = time.monotonic()
 
     def listen(self) -> None:
         """Call it once the engine has been started, so that connecting delays nothing."""
@@ -83,7 +87,6 @@ class Limits:
 
     def after_call(self) -> Ended | None:
         """The engine does not go on until this returns."""
-        self._has_made_a_call.set()
         deadline = time.monotonic() + DATABASE_WAIT_SECONDS
         while True:
             try:
@@ -118,7 +121,7 @@ class Limits:
 
     def _listen(self) -> None:
         load_price_list()
-        self._has_made_a_call.wait(LISTEN_AFTER_SECONDS)
+        time.sleep(LISTEN_AFTER_SECONDS)
         while True:
             with suppress(WakebusError):
                 url = self._reporter.bus.caller.listen_url

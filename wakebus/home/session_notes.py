@@ -1,10 +1,12 @@
 """A file for each session on this machine, for what must work without the database."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from wakebus.base.errors import Refused
 from wakebus.base.processes import Process, ancestors
 from wakebus.home.paths import data_folder, write_private
 
@@ -51,3 +53,9 @@ def note_above() -> SessionNote | None:
         if (note := _read(_folder() / str(process.pid))) and note.process == process:
             return note
     return None
+
+
+def refuse_inside_session() -> None:
+    """An agent that edits wakebus.yaml must not be able to apply it."""
+    if os.environ.get("CW_TOKEN") or os.environ.get("CW_SEAT") or note_above():
+        raise Refused("Only an operator can do this, and you are inside a seat's session.")

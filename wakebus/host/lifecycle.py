@@ -1,6 +1,5 @@
 """Bringing a host's part of the bus up and down."""
 
-import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 
@@ -12,7 +11,6 @@ from wakebus.db.connection import Connection, connect
 from wakebus.db.embedded import EmbeddedPostgres
 from wakebus.home.location import Location
 from wakebus.home.paths import Home
-from wakebus.home.session_notes import note_above
 from wakebus.host import daemons
 from wakebus.host.database import prepare_database
 from wakebus.host.environment import bus_environment, differing_names
@@ -30,12 +28,6 @@ from wakebus.sessions.stopping import drain_sessions, end_booted_sessions, end_n
 Say = Callable[[str], object]
 # Tells the supervisor that the stop is planned. Returns a warning, if there is one.
 AnnounceStop = Callable[[Location], str | None]
-
-
-def refuse_inside_session() -> None:
-    """An agent that edits wakebus.yaml must not be able to apply it."""
-    if os.environ.get("CW_TOKEN") or os.environ.get("CW_SEAT") or note_above():
-        raise Refused("Only an operator can do this, and you are inside a seat's session.")
 
 
 def _apply_environment(location: Location, say: Say) -> list[str]:

@@ -39,6 +39,8 @@ _PASSED = {
     "wake limit": "A wake limit was passed",
     "cap": "More sessions were booted than the cap allows",
     "depth": "A request is nested past max_depth and is not held",
+    "max_turn": "A turn has gone on past max_turn",
+    "send limit": "A send limit was passed",
 }
 
 

@@ -35,7 +35,7 @@ BEGIN
             nudge_again = wanted.nudge_again, limit_counts = wanted.limit_counts,
             limit_windows = wanted.limit_windows, max_depth = wanted.max_depth,
             most_messages = wanted.most_messages, most_bytes = wanted.most_bytes, retired = false,
-            checkout = wanted.checkout,
+            checkout = wanted.checkout, max_turn = wanted.max_turn,
             conversation = CASE WHEN engine IS NOT DISTINCT FROM wanted.engine AND host = p_host
                                 THEN conversation END
         WHERE name = wanted.name;
@@ -94,7 +94,7 @@ BEGIN
         EXECUTE format('UPDATE %s SET %2$I = $1 WHERE %2$I = $2', place.relation, place.attname)
         USING p_new, p_old;
     END LOOP;
-    -- wakebus/sessions/renaming.py moves these.
+    -- wakebus/sessions/checkout_renaming.py moves these.
     UPDATE answer_commit SET branch = 'wakebus/' || p_new
     WHERE seat = p_new AND branch = 'wakebus/' || p_old;
     UPDATE session SET log = regexp_replace(log, '[^/]+(/[^/]+)$', p_new || '\1')

@@ -7,9 +7,12 @@ BEGIN
     RETURN NEW;
 END $$;
 
-CREATE TRIGGER new_limits BEFORE UPDATE OF limit_counts, limit_windows, max_depth, human ON seat
-    FOR EACH ROW WHEN ((NEW.limit_counts, NEW.limit_windows, NEW.max_depth, NEW.human)
-                       <> (OLD.limit_counts, OLD.limit_windows, OLD.max_depth, OLD.human))
+CREATE TRIGGER new_limits
+    BEFORE UPDATE OF limit_counts, limit_windows, max_depth, human, max_turn, most_messages ON seat
+    FOR EACH ROW WHEN (
+        (NEW.limit_counts, NEW.limit_windows, NEW.max_depth, NEW.human, NEW.max_turn, NEW.most_messages)
+        IS DISTINCT FROM
+        (OLD.limit_counts, OLD.limit_windows, OLD.max_depth, OLD.human, OLD.max_turn, OLD.most_messages))
     EXECUTE FUNCTION note_new_limits();
 
 CREATE TRIGGER new_limits BEFORE UPDATE OF max_sessions ON host
@@ -85,4 +88,19 @@ RETURNS TABLE (rule text, host text, subject text, note text) LANGUAGE sql AS $$
     WHERE m.is_open AND NOT (m.held OR asked.human) AND m.depth > s.max_depth AND s.host = ANY (p_hosts)
         AND m.created_at > greatest(s.limits_since, asked.limits_since)
     GROUP BY s.name
+
+    -- Twice, since a new worktree's set-up may take as long again.
+    UNION ALL
+    SELECT 'max_turn', s.host, s.name, 'it is ' || spell_duration(s.max_turn)
+    FROM session live JOIN seat s ON s.name = live.seat JOIN host h ON h.name = s.host
+    WHERE live.running AND live.ended_at IS NULL AND live.origin = 'boot' AND live.busy IS NOT FALSE
+        AND h.name = ANY (p_hosts) AND live.started_at > s.limits_since
+        AND greatest(live.turn_began_at, h.awake_since) + 2 * s.max_turn < known_time(h) - p_late
+
+    -- Twice, since sends that have not yet committed do not see each other.
+    UNION ALL
+    SELECT 'send limit', s.host, s.name, 'it is ' || s.most_messages || ' messages an hour'
+    FROM seat s JOIN sent_volume v ON v.seat = s.name
+    WHERE s.host = ANY (p_hosts) AND v.period > greatest(s.limits_since, now() - interval '55 minutes')
+    GROUP BY s.name HAVING sum(v.messages) > 2 * s.most_messages + 10
 $$;
