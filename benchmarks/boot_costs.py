@@ -78,7 +78,7 @@ def _megabytes(processes):
 
 
 def idle_memory(team):
-    """The warm process and its spare fork."""
+    """The warm process and its spare forks."""
     warm = psutil.Process(find_daemon(team.home, "warm").pid)
     return _megabytes([warm, *warm.children()])
 

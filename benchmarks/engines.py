@@ -68,7 +68,7 @@ def print_memory(engine, on_bus, *, with_ten):
     idle, alone = idle_memory(on_bus.team), session_memory(on_bus, 1)
     among_ten = f", {session_memory(on_bus, len(SEATS)):.0f} MB among ten" if with_ten else ""
     print(
-        f"{engine}, proportional set size: a session {alone:.0f} MB alone{among_ten} (at most 35),"
+        f"{engine}, proportional set size: a session {alone:.1f} MB alone{among_ten} (at most 35),"
         f" kept warm while idle {idle:.0f} MB (at most 100)"
     )
 

@@ -1,7 +1,7 @@
 """Keeps a warm process while the bus has an engine seat, and starts sessions as its forks.
 
-The warm process is absent, starting or ready. While it is ready, one spare fork waits for the
-next session. Whenever it fails, or answers late, it is killed and started again after a pause.
+The warm process is absent, starting or ready. While it is ready, spare forks wait for the next
+sessions. Whenever it fails, or answers late, it is killed and started again after a pause.
 Until it is ready again, sessions are started as new processes.
 """
 
@@ -11,6 +11,7 @@ import os
 import signal
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,6 +36,9 @@ _LONGEST_WAIT_FOR_START = 15
 _LONGEST_START = 60
 _FIRST_PAUSE = 0.2
 _LONGEST_PAUSE = 300
+# Each takes 7 MB. With two, a quick second wake also gets one that has had time to warm up.
+_SPARES = 2
+_BURST_GAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class Warm:
         self._digest = ""
         self._libraries: list[int] = []
         self._process: WarmProcess | None = None
-        self._spare: Fork | None = None
+        self._spares: deque[Fork] = deque()
+        self._launched_at = -_BURST_GAP
         self._ready_since: float | None = None
         self._pause = _FIRST_PAUSE
 
@@ -83,32 +88,34 @@ class Warm:
     ) -> ForkedRunner | None:
         """Starts a runner with `text` as its input. None if the caller has to start it."""
         self._check_libraries()
-        if not (self._ready_since and (process := self._process) and (fork := self._spare)):
+        if not (self._ready_since and (process := self._process)):
             return None
-        role = self._roles.get(environment["CW_SEAT"], "")
+        fork, role = self._spares[0], self._roles.get(environment["CW_SEAT"], "")
+        is_in_burst = time.monotonic() - self._launched_at < _BURST_GAP
         folder_fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            fork.start(folder_fd, text, Assignment(environment, str(log_path), role))
+            fork.start(folder_fd, text, Assignment(environment, str(log_path), role, is_in_burst))
         except OSError as error:
             self._fail(error)
             return None
         finally:
             os.close(folder_fd)
-        self._spare = None
+        self._spares.popleft()
+        self._launched_at = time.monotonic()
         try:
-            self._spare = process.fork()
+            self._spares.append(process.fork())
         except OSError as error:
             self._fail(error)
         return ForkedRunner(fork.process().pid, partial(self._wait, process, fork, log_path))
 
     def stop(self) -> None:
         self._events.cancel(self)
-        if self._spare:
-            self._spare.discard()
+        while self._spares:
+            self._spares.pop().discard()
         if self._process:
             self._events.unwatch(self._process.channel.fileno())
             self._process.kill()
-        self._process = self._spare = self._ready_since = None
+        self._process = self._ready_since = None
         with suppress(OSError):
             if left_behind := find_daemon(self._home, "warm"):  # frozen when its listener died
                 os.kill(left_behind.pid, signal.SIGKILL)
@@ -135,8 +142,7 @@ class Warm:
             if code_version()["digest"] != self._digest:
                 self._fail("the installed code is not the listener's; run `cw up`")
                 return
-            self._spare = process.fork()
-            self._spare.process()
+            self._add_spares(process)
         except OSError as error:
             self._fail(error)
             return
@@ -145,6 +151,11 @@ class Warm:
         with suppress(OSError, psutil.Error):  # a full disk must not slow the wakes
             write_private(self._pid_file, json.dumps(Process.of(process.pid)))
         log.info("the warm process is ready, pid %d", process.pid)
+
+    def _add_spares(self, process: WarmProcess) -> None:
+        while len(self._spares) < _SPARES:
+            self._spares.append(process.fork())
+            self._spares[-1].process()
 
     def _fail(self, why: object) -> None:
         if self._ready_since and time.monotonic() - self._ready_since > self._pause:
@@ -159,17 +170,16 @@ class Warm:
             self._fail("the installed packages have changed")
 
     def _answers(self) -> bool:
-        """Whether it is ready and still forks, which is shown by replacing the spare."""
+        """Whether it is ready and still forks, which is shown by replacing the spares."""
         self._check_libraries()
-        if not (self._ready_since and self._process and self._spare):
+        if not (self._ready_since and self._process):
             return False
         try:
-            pid = self._spare.process().pid
-            self._spare.discard()
-            self._spare = None
-            self._process.reap(pid).close()
-            self._spare = self._process.fork()
-            self._spare.process()
+            while self._spares:
+                pid = self._spares[-1].process().pid
+                self._spares.pop().discard()
+                self._process.reap(pid).close()
+            self._add_spares(self._process)
         except OSError:
             return False
         return True

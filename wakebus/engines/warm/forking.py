@@ -30,8 +30,6 @@ from wakebus.mcp.seat import connection
 
 # By then the engine that took the last fork is past its start, and the CPU is free.
 _WAIT_BEFORE_WARMING_UP = 0.3
-# Sessions that start closer together than this leave no CPU for work that can wait.
-_BURST_GAP = 0.1
 
 
 def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
@@ -76,13 +74,12 @@ def _live_as_fork(listener: socket.socket, sockets: Path) -> NoReturn:
         os.setsid()
         with suppress(ConnectionError):  # The listener has ended, or no longer wants this one.
             send(listener, os.getpid())
-            is_burst = is_readable(listener.fileno(), _BURST_GAP)
-            if not is_readable(listener.fileno(), _WAIT_BEFORE_WARMING_UP - _BURST_GAP):
+            if not is_readable(listener.fileno(), _WAIT_BEFORE_WARMING_UP):
                 _warm_up()  # A fork copies each page that it first writes to, so it does that now.
             assignment = _take_session(listener)
             with logged_to(Path(assignment.log)):
                 send(listener, STARTED)
-                if not is_burst:
+                if not assignment.is_in_burst:
                     threading.Timer(TIME_TO_START_ENGINE, _connect_early).start()
                 status = _run_session(sockets, assignment.role)
             send(listener, status)  # The warm process, which would learn it, may be gone by now.

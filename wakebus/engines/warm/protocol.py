@@ -31,6 +31,7 @@ class Assignment(NamedTuple):
     environment: dict[str, str]
     log: str
     role: str  # given here, so that the engine's first request need not wait for the database
+    is_in_burst: bool  # others are starting too, so no CPU is free for work that can wait
 
 
 def send(channel: socket.socket, message: object, descriptors: Sequence[int] = ()) -> None:
