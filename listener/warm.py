@@ -38,7 +38,6 @@ _FIRST_PAUSE = 0.2
 _LONGEST_PAUSE = 300
 # Each takes 7 MB. With two, a quick second wake also gets one that has had time to warm up.
 _SPARES = 2
-_BURST_GAP = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,6 @@ class Warm:
         self._libraries: list[int] = []
         self._process: WarmProcess | None = None
         self._spares: deque[Fork] = deque()
-        self._launched_at = -_BURST_GAP
         self._ready_since: float | None = None
         self._pause = _FIRST_PAUSE
 
@@ -91,17 +89,15 @@ class Warm:
         if not (self._ready_since and (process := self._process)):
             return None
         fork, role = self._spares[0], self._roles.get(environment["CW_SEAT"], "")
-        is_in_burst = time.monotonic() - self._launched_at < _BURST_GAP
         folder_fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            fork.start(folder_fd, text, Assignment(environment, str(log_path), role, is_in_burst))
+            fork.start(folder_fd, text, Assignment(environment, str(log_path), role))
         except OSError as error:
             self._fail(error)
             return None
         finally:
             os.close(folder_fd)
         self._spares.popleft()
-        self._launched_at = time.monotonic()
         try:
             self._spares.append(process.fork())
         except OSError as error:
@@ -154,7 +150,7 @@ class Warm:
 
     def _add_spares(self, process: WarmProcess) -> None:
         while len(self._spares) < _SPARES:
-            self._spares.append(process.fork())
+            self._spares.append(process.fork(is_idle=True))
             self._spares[-1].process()
 
     def _fail(self, why: object) -> None:

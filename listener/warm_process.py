@@ -14,7 +14,7 @@ import psutil
 from wakebus.base.processes import Process
 from wakebus.base.python_command import python_module
 from wakebus.engines import warm
-from wakebus.engines.warm.protocol import FORK, Assignment, receive, send
+from wakebus.engines.warm.protocol import FORK, FORK_WHILE_IDLE, Assignment, receive, send
 
 # How long the listener waits for an answer that normally takes a millisecond.
 PATIENCE = 3
@@ -49,9 +49,9 @@ class WarmProcess:
             send(self.channel, request, [theirs.fileno()])
         return ours
 
-    def fork(self) -> "Fork":
+    def fork(self, *, is_idle: bool = False) -> "Fork":
         """Does not wait for it."""
-        return Fork(self._ask(FORK))
+        return Fork(self._ask(FORK_WHILE_IDLE if is_idle else FORK))
 
     def reap(self, pid: int) -> socket.socket:
         """For a fork that has exited. Returns the socket on which its exit status will come."""

@@ -36,10 +36,10 @@ class Warmed:
         """The warm process, if one is ready."""
         return find_daemon(self.team.home, "warm")
 
-    def spare(self):
+    def spares(self):
         forks = psutil.Process(self.process.pid).children()
         sessions = {process.pid for process in self.team.session_processes()}
-        return next((Process.of(fork.pid) for fork in forks if fork.pid not in sessions), None)
+        return [Process.of(fork.pid) for fork in forks if fork.pid not in sessions]
 
     def kill(self):
         old = self.process

@@ -15,17 +15,21 @@ def warm_children(team):
     return [child for child in children if "wakebus.engines.warm" in child.cmdline()]
 
 
+def assert_ended(processes):
+    assert {process.wait(PATIENCE) for process in processes} == {True}
+
+
 def test_it_runs_only_while_the_bus_has_an_engine_seat(team, warm):
     team.up(["bob"])
     assert not warm_children(team)
 
     team.up({"bob": warm.seat()})
-    process, spare = warm.process, warm.spare()
+    process, spares = warm.process, warm.spares()
     assert [child.pid for child in warm_children(team)] == [process.pid]
 
     team.up(["bob"])
     assert not process.is_alive()
-    assert spare.wait(PATIENCE)
+    assert_ended(spares)
 
 
 def test_it_is_ready_when_cw_up_returns_and_ends_with_cw_down(team, warm):
@@ -34,11 +38,11 @@ def test_it_is_ready_when_cw_up_returns_and_ends_with_cw_down(team, warm):
     assert bob.was_forked
     team.up()
     assert warm.process == process
-    spare = warm.spare()
+    spares = warm.spares()
     team.cw("down")
     assert not process.is_alive()
     assert not bob.runner.is_alive()
-    assert spare.wait(PATIENCE)
+    assert_ended(spares)
 
 
 def test_a_session_outlives_it_and_it_is_started_again(team, warm):
@@ -52,26 +56,27 @@ def test_a_session_outlives_it_and_it_is_started_again(team, warm):
 def test_a_session_outlives_the_listener_too_and_is_adopted(team, warm):
     bob = warm.up("bob").wake("bob")
     team.settle()
-    old, spare = warm.process, eventually(warm.spare)
+    old, spares = warm.process, eventually(warm.spares)
     team.kill_listener()
     assert old.wait(PATIENCE)
-    assert spare.wait(PATIENCE)
+    assert_ended(spares)
     team.up()
     warm.finish(bob)
     assert team.wakes("bob") == ["boot"]
     assert '"status": "ok"' in team.home.session_log("bob", bob.session).read_text()
 
 
-@pytest.mark.parametrize("frozen", ["the warm process", "the spare"])
+@pytest.mark.parametrize("frozen", ["the warm process", "the spares"])
 def test_a_wake_goes_ahead_without_it_when_it_is_frozen(team, warm, frozen):
-    old = warm.up("ann", "bob").process
-    victim = warm.spare() if frozen == "the spare" else old
-    os.kill(victim.pid, signal.SIGSTOP)
-    if frozen == "the warm process":
-        assert warm.wake("ann").was_forked  # the spare was there already
+    old = warm.up("ann", "bob", "cy").process
+    victims = warm.spares() if frozen == "the spares" else [old]
+    for victim in victims:
+        os.kill(victim.pid, signal.SIGSTOP)
+    if frozen == "the warm process":  # The spares were there already.
+        assert [warm.wake(name).was_forked for name in ("ann", "cy")] == [True, True]
     bob = warm.wake("bob")
     assert not bob.was_forked
-    assert victim.wait(PATIENCE)
+    assert_ended(victims)
     warm.finish(bob)
     warm.wait_for_successor(old)
     assert warm.wake("bob").was_forked

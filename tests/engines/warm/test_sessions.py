@@ -64,7 +64,7 @@ def test_no_environment_folder_or_token_passes_from_one_seat_to_another(team, wa
 def test_nothing_can_reach_the_warm_process_and_it_holds_nothing_of_a_session(warm):
     warm.up("bob").wake("bob")
     process = psutil.Process(warm.process.pid)
-    eventually(warm.spare)
+    eventually(warm.spares)
     eventually(lambda: process.num_fds() == 4)  # the standard three, and its listener
     assert [(it.laddr, it.raddr) for it in process.net_connections("all")] == [("", "")]
 

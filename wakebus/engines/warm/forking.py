@@ -3,21 +3,20 @@
 import gc
 import os
 import socket
-import threading
 import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from wakebus.base.errors import WakebusError
 from wakebus.base.processes import is_readable
 from wakebus.base.redaction import secret_forms
 from wakebus.engines import runner
 from wakebus.engines.warm import mcp_host
-from wakebus.engines.warm.output import TIME_TO_START_ENGINE, logged_to
+from wakebus.engines.warm.output import logged_to
 from wakebus.engines.warm.protocol import (
     FORK,
+    FORK_WHILE_IDLE,
     READY,
     STARTED,
     Assignment,
@@ -26,7 +25,6 @@ from wakebus.engines.warm.protocol import (
     send,
 )
 from wakebus.engines.wiring import options
-from wakebus.mcp.seat import connection
 
 # By then the engine that took the last fork is past its start, and the CPU is free.
 _WAIT_BEFORE_WARMING_UP = 0.3
@@ -45,11 +43,12 @@ def serve_listener(sockets: Path, engine_names: list[str]) -> NoReturn:
         while True:
             request, [fd] = receive(listener)
             with socket.socket(fileno=fd) as channel:
-                if request != FORK:
+                if request not in (FORK, FORK_WHILE_IDLE):
                     _reap(request, channel)
                 elif os.fork() == 0:
                     listener.close()
-                    _live_as_fork(channel, sockets)
+                    pause = _WAIT_BEFORE_WARMING_UP if request == FORK else 0
+                    _live_as_fork(channel, sockets, pause)
     os._exit(0)
 
 
@@ -68,19 +67,17 @@ def _reap(pid: int, channel: socket.socket) -> None:
         send(channel, status)
 
 
-def _live_as_fork(listener: socket.socket, sockets: Path) -> NoReturn:
+def _live_as_fork(listener: socket.socket, sockets: Path, pause: float) -> NoReturn:
     status = 1
     try:
         os.setsid()
         with suppress(ConnectionError):  # The listener has ended, or no longer wants this one.
             send(listener, os.getpid())
-            if not is_readable(listener.fileno(), _WAIT_BEFORE_WARMING_UP):
+            if not is_readable(listener.fileno(), pause):
                 _warm_up()  # A fork copies each page that it first writes to, so it does that now.
             assignment = _take_session(listener)
             with logged_to(Path(assignment.log)):
                 send(listener, STARTED)
-                if not assignment.is_in_burst:
-                    threading.Timer(TIME_TO_START_ENGINE, _connect_early).start()
                 status = _run_session(sockets, assignment.role)
             send(listener, status)  # The warm process, which would learn it, may be gone by now.
     except BaseException:
@@ -101,11 +98,6 @@ def _take_session(listener: socket.socket) -> Assignment:
     os.environ.update(assignment.environment)
     time.tzset()
     return assignment
-
-
-def _connect_early() -> None:
-    with suppress(WakebusError):  # The runner tries again when it needs the bus.
-        connection.share()
 
 
 def _run_session(sockets: Path, role: str) -> int:

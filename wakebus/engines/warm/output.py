@@ -14,7 +14,7 @@ from wakebus.home.logs import hidden_texts
 # A process that the engine left behind may hold the pipe open.
 _LONGEST_WAIT_FOR_END = 0.5
 # Threads take turns, so any work that another did sooner would delay the engine.
-TIME_TO_START_ENGINE = 0.02
+_TIME_TO_START_ENGINE = 0.02
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def logged_to(path: Path) -> Iterator[None]:
 
 
 def _copy(reader: int, path: Path, environment: dict[str, str]) -> None:
-    is_readable(reader, TIME_TO_START_ENGINE)
+    is_readable(reader, _TIME_TO_START_ENGINE)
     copy(reader, str(path), SecretFilter(*hidden_texts(environment)))
 
 

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 READY = "ready"
 FORK = "fork"
+FORK_WHILE_IDLE = "fork while idle"  # no engine is starting, so it may warm up at once
 STARTED = "started"
 
 _HEADER_SIZE = 4
@@ -31,7 +32,6 @@ class Assignment(NamedTuple):
     environment: dict[str, str]
     log: str
     role: str  # given here, so that the engine's first request need not wait for the database
-    is_in_burst: bool  # others are starting too, so no CPU is free for work that can wait
 
 
 def send(channel: socket.socket, message: object, descriptors: Sequence[int] = ()) -> None:
