@@ -185,7 +185,8 @@ BEGIN
     ELSE
         -- What is due already is locked by another claim, which may yet roll back.
         SELECT extract(epoch FROM greatest(min(due) - clock_timestamp(), '50 ms')) INTO pause FROM (
-            (SELECT greatest(run_at, now()) FROM job WHERE queue = w.queue ORDER BY run_at LIMIT 1)
+            (SELECT greatest(run_at, now()) FROM job WHERE queue = w.queue AND run_at IS NOT NULL
+             ORDER BY run_at LIMIT 1)
             UNION ALL
             SELECT expires_at FROM worker WHERE queue = w.queue AND id <> w.id AND ids IS NOT NULL
         ) AS deadlines (due) HAVING count(*) > 0;
