@@ -124,8 +124,9 @@ class Limits:
         time.sleep(LISTEN_AFTER_SECONDS)
         while True:
             with suppress(WakebusError):
-                url = self._reporter.bus.caller.listen_url
-                with closing(Doorbell(url, TURNS_CHANNEL, "wakebus turn")) as bell:
+                bus = self._reporter.bus
+                name = f"wakebus turn of {bus.seat}"
+                with closing(Doorbell(bus.caller.listen_url, TURNS_CHANNEL, name)) as bell:
                     self._ring()  # for what happened before it listened
                     while True:
                         if bell.wait(3600):

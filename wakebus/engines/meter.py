@@ -15,6 +15,7 @@ from wakebus.engines.reports import Reporter
 from wakebus.home.paths import write_private
 
 log = logging.getLogger(__name__)
+UNRECORDED_CALLS = "unrecorded-calls.json"
 
 
 class Meter:
@@ -23,7 +24,7 @@ class Meter:
     def __init__(self, reporter: Reporter, folder: Path) -> None:
         self._reporter = reporter
         self._prices = configured_prices()
-        self._file = folder / "unrecorded-calls.json"
+        self._file = folder / UNRECORDED_CALLS
         self._unrecorded = self._load()
         self._is_saved = bool(self._unrecorded)
         # Assumed until the bus says otherwise.

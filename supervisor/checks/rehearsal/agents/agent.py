@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
+from wakebus.home.paths import Home
+from wakebus.home.transcript_files import read_transcript
 from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient
 from wakebus.supervisor.checks.rehearsal.trial.seat import Seat
 from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
@@ -60,6 +62,27 @@ class Agent:
 
     def may_run(self, command: str) -> bool:
         raise NotImplementedError
+
+    def say(self, text: str) -> None:
+        raise NotImplementedError
+
+    def run_command(self, command: str, output: str, *, is_refused: bool = False) -> None:
+        """A refused one is forbidden by the engine's own settings, so it asks nobody."""
+        raise NotImplementedError
+
+    def reach_usage_limit(self, resets: int) -> None:
+        """Returns once the session has ended."""
+        raise NotImplementedError
+
+    def overflow(self) -> None:
+        """Ends the turn because the conversation is too long."""
+        raise NotImplementedError
+
+    def await_interruption(self) -> None:
+        self._leave()
+
+    def transcript(self, home: Home) -> str:
+        return read_transcript(home, self.puppet.seat, self.puppet.session)
 
     def _announce_end(self, error: str | None) -> None:
         raise NotImplementedError

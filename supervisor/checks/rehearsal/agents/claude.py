@@ -52,6 +52,16 @@ class Claude(Agent):
         call = {"type": "tool_use", "id": "one", "name": "Bash", "input": {"command": command}}
         self.emit(type="assistant", message={"content": [call]})
 
+    def run_command(self, command: str, output: str, *, is_refused: bool = False) -> None:
+        self.begin_command(command)
+        result = {"type": "tool_result", "tool_use_id": "one", "content": output}
+        self.emit(type="user", message={"content": [result | {"is_error": is_refused}]})
+        if is_refused:
+            self._denials.append({"tool_name": "Bash", "tool_use_id": "one"})
+
+    def ask_user(self) -> Json | None:
+        return self._ask(subtype="can_use_tool", tool_name="AskUserQuestion", input={})
+
     def may_run(self, command: str) -> bool:
         same(self.option("permission-prompt-tool"), "stdio")
         given = {"command": command, "description": new_id()}

@@ -5,18 +5,20 @@ import tomllib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from wakebus.supervisor.checks.rehearsal.agents.agent import Agent, new_id
+from wakebus.supervisor.checks.rehearsal.agents.agent import Agent, Json, new_id
 from wakebus.supervisor.checks.rehearsal.trial import Seat, lacks, same
 
 
 class Codex(Agent):
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, seat: Seat, *, may_ask: bool = True) -> None:
         super().__init__(seat)
         same(self.puppet.arguments[0], "app-server")
         asked = self._next(lambda it: it.get("method") == "config/read")
         self.emit(id=asked["id"], result={"config": {}})
         opening = self._next(lambda it: it.get("method") in ("thread/start", "thread/resume"))
-        lacks(opening["params"].values(), "never", "danger-full-access")
+        self.settings: Json = opening["params"]
+        lacks(self.settings.values(), "danger-full-access")
+        same(self.settings["approvalPolicy"] != "never", may_ask)
         self.resumed = opening["params"].get("threadId")
         self.conversation = self.resumed or new_id()
         self._rollout = self.puppet.folder / f"{self.conversation}.jsonl"
@@ -56,6 +58,37 @@ class Codex(Agent):
         asked = {"threadId": self.conversation, "turnId": "turn", "command": command}
         self.emit(id=1, method="item/commandExecution/requestApproval", params=asked)
         return bool(self._next(lambda it: "result" in it)["result"]["decision"] == "accept")
+
+    def may_edit(self, path: str) -> bool:
+        item = {"type": "fileChange", "id": new_id(), "changes": [{"path": path}]}
+        self._notify("item/started", item=item)
+        asked = {"threadId": self.conversation, "turnId": "turn", "itemId": item["id"]}
+        self.emit(id=2, method="item/fileChange/requestApproval", params=asked)
+        return bool(self._next(lambda it: "result" in it)["result"]["decision"] == "accept")
+
+    def say(self, text: str) -> None:
+        self._notify("item/completed", item={"type": "agentMessage", "text": text})
+
+    def run_command(self, command: str, output: str, *, is_refused: bool = False) -> None:
+        item = {"type": "commandExecution", "id": new_id(), "command": command}
+        self._notify("item/started", item=item)
+        ending = {"status": "declined" if is_refused else "completed", "exitCode": 0}
+        self._notify("item/completed", item={**item, **ending, "aggregatedOutput": output})
+
+    def reach_usage_limit(self, resets: int) -> None:
+        full = {"usedPercent": 100, "resetsAt": resets}
+        with_room = {"usedPercent": 40, "resetsAt": resets + 86400}
+        limits = {"primary": full, "secondary": with_room}
+        self._notify("account/rateLimits/updated", rateLimits=limits)
+        self._fail("usageLimitExceeded")
+        self.puppet.await_end()
+
+    def overflow(self) -> None:
+        self._fail("contextWindowExceeded")
+
+    def _fail(self, kind: str) -> None:
+        self._notify("turn/completed", turn={"error": {"message": kind, "codexErrorInfo": kind}})
+        self._leave()
 
     def _announce_end(self, error: str | None) -> None:
         self._notify("turn/completed", turn={"error": error and {"message": error}})

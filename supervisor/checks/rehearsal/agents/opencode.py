@@ -3,9 +3,10 @@
 import json
 import time
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
-from wakebus.supervisor.checks.rehearsal.agents.agent import new_id
+from wakebus.supervisor.checks.rehearsal.agents.agent import Json, new_id
 from wakebus.supervisor.checks.rehearsal.agents.served import ServedAgent
 from wakebus.supervisor.checks.rehearsal.trial import Seat, same
 
@@ -18,9 +19,8 @@ class Opencode(ServedAgent):
         login = f"{env['OPENCODE_SERVER_USERNAME']}:{env['OPENCODE_SERVER_PASSWORD']}".encode()
         port = self._serve(("Authorization", f"Basic {b64encode(login).decode()}"), {"id": fresh})
         self.puppet.print(f"listening on http://127.0.0.1:{port}")
-        self.prompt = self._next_call(lambda path: path.endswith("/prompt_async"))["parts"][0][
-            "text"
-        ]
+        self.settings = self._next_call(lambda path: path.endswith("/prompt_async"))
+        self.prompt = self.settings["parts"][0]["text"]
         self.conversation = self.calls[-1][0].split("/")[2]
         self.resumed = None if self.conversation == fresh else self.conversation
         self._announce("session.status", status={"type": "busy"})
@@ -33,27 +33,63 @@ class Opencode(ServedAgent):
         same(json.loads(env["OPENCODE_PERMISSION"]), {"wakebus_*": "allow"})
         return json.loads(env["OPENCODE_CONFIG_CONTENT"])["mcp"]["wakebus"]["command"], env
 
-    def use_tokens(self, fresh: int, cached: int, output: int) -> None:
+    def _new_part(self, kind: str, **details: object) -> Json:
+        """Of a new message from the model."""
         message = {"id": new_id(), "role": "assistant", "sessionID": self.conversation}
         model = {"modelID": "priced-model", "providerID": "any"}
         self._announce(
             "message.updated", info={**message, **model, "time": {"created": time.time() * 1000}}
         )
+        return {"id": new_id(), "messageID": message["id"], "type": kind, **details}
+
+    def use_tokens(self, fresh: int, cached: int, output: int) -> None:
         used = {
             "input": fresh,
             "output": output - 1,
             "reasoning": 1,
             "cache": {"read": cached, "write": 0},
         }
-        part = {"id": new_id(), "messageID": message["id"], "type": "step-finish", "tokens": used}
+        part = self._new_part("step-finish", tokens=used)
         for _ in range(2):  # as the real one does
             self._announce("message.part.updated", part=part)
 
+    @contextmanager
+    def _in_command(self, command: str, **result: str) -> Iterator[str]:
+        state = {"status": "running", "time": {}, "input": {"command": command}}
+        part = self._new_part("tool", tool="bash", callID=new_id(), state=state)
+        self._announce("message.part.updated", part=part)
+        yield part["callID"]
+        ended = {**state, **result, "status": "completed"}
+        self._announce("message.part.updated", part=part | {"state": ended})
+        nothing = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+        finish = {"id": new_id(), "type": "step-finish", "tokens": nothing}
+        self._announce("message.part.updated", part=part | finish)
+
     def may_run(self, command: str) -> bool:
-        self._announce(
-            "permission.asked", id=new_id(), permission="bash", patterns=[command], metadata={}
-        )
-        return bool(self._next_call(lambda path: path.endswith("/reply"))["reply"] == "once")
+        with self._in_command(command) as call:
+            asked = {"id": new_id(), "permission": "bash", "tool": {"callID": call}}
+            self._announce("permission.asked", **asked)
+            return bool(self._next_call(lambda path: path.endswith("/reply"))["reply"] == "once")
+
+    def say(self, text: str) -> None:
+        part = self._new_part("text", text=text, time={"end": 1})
+        self._announce("message.part.updated", part=part)
+
+    def run_command(self, command: str, output: str, *, is_refused: bool = False) -> None:
+        error = "The user has specified a rule" * is_refused
+        with self._in_command(command, output=output, error=error):
+            pass
+
+    def reach_usage_limit(self, resets: int) -> None:
+        retry = {"type": "retry", "message": "Limit reached", "attempt": 1, "next": resets * 1000}
+        self._announce("session.status", status=retry)
+        self._leave()
+        self.puppet.await_end()
+
+    def overflow(self) -> None:
+        self._announce("session.error", error={"name": "ContextOverflowError"})
+        self._announce("session.idle")
+        self._leave()
 
     def _announce_end(self, error: str | None) -> None:
         if error:

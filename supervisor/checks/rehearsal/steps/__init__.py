@@ -25,6 +25,7 @@ from wakebus.supervisor.checks.rehearsal.steps import (
     turns,
     waits,
     waking,
+    warm,
     worktrees,
 )
 from wakebus.supervisor.checks.rehearsal.trial import Step
@@ -32,20 +33,8 @@ from wakebus.supervisor.checks.rehearsal.trial import Step
 # Later subjects rely on earlier ones, so the first step that fails is nearest the cause.
 _SUBJECTS = [
     *(waking, mail, reminders, endings, waits, people, stopping, access, board, folder, guards),
-    *(
-        budgets,
-        approvals,
-        jobs,
-        runner,
-        mcp,
-        turns,
-        engines,
-        worktrees,
-        needs,
-        reloading,
-        hosts,
-        restarts,
-    ),
+    *(budgets, approvals, jobs, runner, mcp, turns, engines, warm, worktrees, needs, reloading),
+    *(hosts, restarts),
 ]
 _HAS_GIT = bool(shutil.which("git"))
 

@@ -120,3 +120,17 @@ def a_token_ends_with_its_session_or_when_it_is_revoked(bus: Bus, bob: Seat) -> 
         [token] = [it for it in control.tokens() if it.seat == bob]
         control.revoke_token(token.id)
         refused(script.inbox)
+
+
+_WITHOUT_VARIABLES = """
+    read -r _ _ _ _ _ request _
+    unset CW_TOKEN CW_SEAT CW_DATABASE_URL
+    cw reply "$request" "still me"
+"""
+
+
+@step(bob={"command": ["sh", "-c", _WITHOUT_VARIABLES]})
+def a_session_that_loses_its_variables_does_not_become_the_operator(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    same(bus.reply(request, "answer"), "still me")
+    has(bus.cw("inbox", env=bus.env | {"CW_SEAT": bob}, status=1), "CW_TOKEN")

@@ -179,3 +179,12 @@ def only_the_interrupted_turn_s_mail_is_handed_back(bus: Bus, bob: Seat) -> None
     session.bus.reply(answered, "done")
     session.exit(75)
     same([it.id for it in bob.booted().bus.inbox()], [current])
+
+
+@step(bob={"command": ["./no-such-program"]})
+def a_command_that_cannot_be_started_is_named_and_tried_again(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    eventually(lambda: len(bob.wakes()) > 1, "a second try")
+    trouble = bus.column("SELECT trouble FROM wakebus.seat WHERE name = %s", bob)
+    has(trouble[0], "no-such-program")
+    same(bus.state(request), "open")

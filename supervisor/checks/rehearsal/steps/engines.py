@@ -4,6 +4,8 @@ import json
 import os
 import socket
 import subprocess
+import time
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -25,6 +27,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     same,
     step,
 )
+from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY
 
 _STAND_INS: dict[str, type[Agent]] = {
     "claude": Claude,
@@ -33,6 +36,7 @@ _STAND_INS: dict[str, type[Agent]] = {
     "reasonix": Reasonix,
     "zulu": Zulu,
 }
+_METERED = [name for name in _STAND_INS if name != "zulu"]
 _OF_THE_CASE = {"engine": "CASE", "dir": "SEAT"}
 
 
@@ -57,9 +61,9 @@ def a_failed_turn_goes_on_in_its_conversation_and_answers(bus: Bus, bob: Seat, c
     )
 
 
-@step(each=[name for name in _STAND_INS if name != "zulu"], bob=_OF_THE_CASE)
+@step(each=_METERED, bob=_OF_THE_CASE)
 def it_is_metered_and_its_calls_wait_for_approval(bus: Bus, bob: Seat, case: str) -> None:
-    request = bob.send()
+    request = bob.send(budget="1000tokens")
     first = _STAND_INS[case](bob)
     first.mcp.call("inbox")
     first.use_tokens(1, 100, 10)
@@ -76,6 +80,72 @@ def it_is_metered_and_its_calls_wait_for_approval(bus: Bus, bob: Seat, case: str
         [second.may_run(it) for it in ("make all", "make test", "make test")], [False, True, False]
     )
     same(bus.operator.spending.of_request(request).output_tokens, 10)
+    second.use_tokens(1000, 0, 1)
+    second.await_interruption()
+    second.puppet.await_end()
+    same((bob.final_wakes(), bus.state(request)), (["boot"] * 2, "open"))
+
+
+@step(each=_METERED, bob=_OF_THE_CASE)
+def its_words_and_calls_are_in_the_transcript_and_refusals_are_reported(
+    bus: Bus, bob: Seat, case: str
+) -> None:
+    request = bob.send()
+    agent = _STAND_INS[case](bob)
+    agent.run_command("make test", f"212 passed with {API_KEY}")
+    agent.use_tokens(1_000_000, 0, 1)
+    agent.run_command("make deploy", "", is_refused=True)
+    agent.say("Nearly done")
+    agent.answer(request)
+    has(bus.reply(request, "report"), "denied")
+    lines = [" ".join(line.split()[1:]) for line in agent.transcript(bus.home).splitlines()]
+    has(lines, "result 212 passed with [hidden]", "said Nearly done")
+    has("\n".join(lines), "woken wakebus", " make test\n", "cost $1.00", "\nfailed ")
+
+
+@step(each=[name for name in _METERED if name != "claude"], bob=_OF_THE_CASE)
+def a_full_conversation_is_replaced_and_a_usage_limit_waited_out(
+    bus: Bus, bob: Seat, case: str
+) -> None:
+    request = bob.send()
+    (first := _STAND_INS[case](bob)).mcp.call("inbox")
+    first.end()
+    same((reminded := _STAND_INS[case](bob)).resumed, first.conversation)
+    reminded.overflow()
+    same((fresh := _STAND_INS[case](bob)).resumed, None)
+    fresh.reach_usage_limit(resets := int(time.time()) + 3600)
+    tried_at = "SELECT date_part('epoch', retry_at) FROM wakebus.seat WHERE name = %s"
+    same((bus.column(tried_at, bob), bus.state(request)), ([resets], "open"))
+
+
+@step(
+    bob={
+        "engine": "codex",
+        "dir": "SEAT",
+        "args": ["--model", "chosen", "--sandbox", "read-only", "--add-dir", "more"],
+    },
+    ann={"engine": "codex", "dir": "SEAT", "approvals": False},
+)
+def codex_gets_the_seat_s_settings_and_asks_before_an_edit(bus: Bus, bob: Seat, ann: Seat) -> None:
+    bob.send()
+    agent = Codex(bob)
+    same((agent.settings["model"], agent.settings["sandbox"]), ("chosen", "read-only"))
+    has(agent.settings["runtimeWorkspaceRoots"], str(agent.puppet.folder / "more"))
+    same(agent.may_edit("../outside"), False)
+    has(str([it.input for it in bus.operator.approvals.pending() if it.seat == bob]), "../outside")
+    ann.send()
+    same(Codex(ann, may_ask=False).may_run("make"), False)
+    same([it for it in bus.operator.approvals.pending() if it.seat == ann], [])
+
+
+@step(bob={"engine": "reasonix", "dir": "SEAT", "args": ["--permission-mode", "read-only"]})
+def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bob: Seat) -> None:
+    (servers := bus.folder / bob / ".mcp.json").write_text('{"mcpServers": {"mine": {}}}')
+    bob.send()
+    agent = Reasonix(bob, "read-only")
+    has(json.loads(servers.read_text())["mcpServers"], "mine", "wakebus")
+    has(agent.prompt, "colleague", "use_capability")
+    same(agent.may_run("{}", "mcp__wakebus__inbox"), True)
 
 
 @step(bob=ENGINE)
@@ -114,6 +184,10 @@ def a_connected_engine_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -
         run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(bus.folder / "record"))
         becomes(bob.state, "running")
         terminal.puppet.bus.inbox()
+        made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": 7}}
+        entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
+        (bus.folder / "record").write_text(json.dumps(entry) + "\n")
+        becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 7)
         run_hook("StopFailure", error="The API is down")
         has(bus.reply(request, "report"), "API is down")
         becomes(bob.state, "idle")

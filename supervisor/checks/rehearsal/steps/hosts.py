@@ -50,6 +50,7 @@ def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, ceo: Seat) -> None:
         person.reply(finished, "done")
         bus.operator.inbox()
         person.reply(unread_answer, "done")
+    unread_news = bus.operator.announce("news").id
     for value in ("old", "current"):
         bus.operator.board.set(ceo, value)
     bus.settle()
@@ -59,6 +60,7 @@ def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, ceo: Seat) -> None:
     same(
         [bus.state(it) for it in (finished, unread_answer, still_open)], [None, "answered", "open"]
     )
+    same(bus.operator.show(unread_news)[0].body, "news")
     same([it.value for it in bus.operator.board.history(ceo)], ["current"])
 
 

@@ -44,6 +44,8 @@ def a_key_makes_a_send_safe_to_repeat(bus: Bus, ceo: Seat) -> None:
     same(ceo.unread(), ["request"])
     with wakebus.Bus.connect(bus.url, as_seat=ceo) as other_sender:
         same(other_sender.handoff(ceo, "once", key=ceo).repeated, False)
+        other_sender.reply(first.id, "done")
+    same(ceo.send("once", key=ceo), first.id)
 
 
 @step()

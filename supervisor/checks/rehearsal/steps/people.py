@@ -3,8 +3,10 @@
 import socket
 
 import wakebus
-from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
+    ENGINE,
     HUMAN,
     SESSION,
     Background,
@@ -82,3 +84,31 @@ def a_burst_is_one_page_to_a_url_whose_secret_no_agent_gets(bus: Bus, bob: Seat,
         page = Background(receive).result()
     has(page, f"POST /{bus.env['PAGE_TOPIC']}", "Which one?", "cancelled")
     same(ceo.final_wakes(), ["notify"])
+
+
+@step(on=CROWDED, bob=ENGINE)
+def a_page_has_an_answer_s_start_an_approval_and_a_failure_s_last_lines(
+    bus: Bus, bob: Seat
+) -> None:
+    operator = Seat.on(bus, "operator")
+    bus.operator.inbox()
+    bus.seats[operator] = NOTIFIED
+    bus.hang_up()
+    answered, request = bob.send(), bob.send()
+    agent = Claude(bob)
+    agent.mcp.call("inbox")
+    with agent.puppet.bus.transaction():
+        agent.puppet.bus.reply(answered, f"It begins {'and goes on ' * 100}to the end")
+        agent.puppet.bus.session.ask_permission("Bash", {"command": "make deploy"})
+    [asked] = [it.id for it in bus.operator.approvals.pending() if it.seat == bob]
+    has((page := operator.booted()).wake, "It begins", "make deploy", f"cw approve {asked}")
+    lacks(page.wake, "to the end")
+    page.exit()
+
+    agent.say(f"The key {API_KEY} is refused")
+    agent.end_session(is_error=True, subtype="error_max_turns", result="Too many turns")
+    has((page := operator.booted()).wake, f"show {request}", "Too many turns", "| ", "is refused")
+    lacks(page.wake, API_KEY, "It begins")
+    page.exit()
+    del bus.seats[operator]
+    bus.hang_up()

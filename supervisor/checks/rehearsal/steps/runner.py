@@ -168,3 +168,11 @@ def an_engine_does_not_outlive_its_runner(bus: Bus, bob: Seat) -> None:
     os.kill(eventually(lambda: bob.teammate().pid, "the runner's pid"), signal.SIGKILL)
     await_exit(agent.puppet.process)
     has(bus.reply(request, "failure"), "signal 9")
+
+
+@step(bob={"env": {"PATH": "/no/such/folder"}, **ENGINE})
+def a_missing_engine_is_named_and_its_request_stays_open(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    trouble = "SELECT trouble FROM wakebus.seat WHERE name = %s AND trouble IS NOT NULL"
+    has(eventually(lambda: bus.column(trouble, bob), "the cause")[0], "claude", "npm install")
+    same(bus.state(request), "open")

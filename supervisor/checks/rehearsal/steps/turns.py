@@ -1,23 +1,32 @@
 """What the real runner does during a turn: metering, limits, interruptions and approvals."""
 
 import json
+import os
+import signal
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from wakebus.base.processes import Process
+from wakebus.engines.meter import UNRECORDED_CALLS
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
+    Background,
     Bus,
     Seat,
     becomes,
+    eventually,
     has,
+    raises,
     same,
     step,
     within,
 )
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 
 
 def _in_a_command(seat: Seat, **options: Any) -> tuple[int, Claude, Process]:
@@ -75,6 +84,10 @@ def a_cancel_interrupts_the_turn_and_other_work_goes_on(bus: Bus, bob: Seat) -> 
     request, agent, command = _in_a_command(bob)
     other = bob.send()
     agent.mcp.call("inbox")
+    # It looks once as it begins to listen, which would make up for a bell that never rings.
+    listening = "SELECT state FROM pg_stat_activity WHERE application_name = %s"
+    becomes(lambda: bus.column(listening, f"wakebus turn of {bob}"), ["idle"])
+    agent.call_model()
     bus.operator.cancel(request)
     agent.await_interruption()
     await_exit(command)
@@ -125,8 +138,48 @@ def a_subagent_s_calls_are_metered_too(bus: Bus, bob: Seat) -> None:
     request = bob.send()
     agent = Claude(bob)
     (records := bus.folder / f"record-{bob}" / "subagents").mkdir(parents=True)
-    made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": 7}}
-    entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
-    (records / "agent-helper.jsonl").write_text(json.dumps(entry) + "\n")
-    agent.run_hook("SubagentStop", agent_id="helper", transcript_path=f"{records.parent}.jsonl")
-    same(bus.operator.spending.of_request(request).output_tokens, 7)
+    for output in (3, 7):  # A later sight of the same message has more of it.
+        made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": output}}
+        entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
+        with (records / "agent-helper.jsonl").open("a") as record:
+            print(json.dumps(entry), file=record)
+        agent.run_hook("SubagentStop", agent_id="helper", transcript_path=f"{records.parent}.jsonl")
+        same(bus.operator.spending.of_request(request).output_tokens, output)
+
+    # A call that is cut off counts as far as it is known.
+    cut_off = {"id": "two", "model": "priced-model", "usage": {"input_tokens": 5}}
+    agent.emit(type="stream_event", event={"type": "message_start", "message": cut_off})
+    agent.answer(request)
+    same(bus.operator.spending.of_request(request)[:2], (5, 7))
+
+
+@step(bob=ENGINE)
+def nobody_is_at_the_terminal_and_a_grant_does_not_follow_a_cd(bus: Bus, bob: Seat) -> None:
+    bob.send()
+    agent = Claude(bob)
+    has(str(agent.ask_user()), "deny", "by mail")
+    agent.may_run("make clean")
+    [asked] = [it for it in bus.operator.approvals.pending() if it.seat == bob]
+    bus.operator.approvals.approve(asked.id, always=True)
+    same(agent.may_run("make clean"), True)
+    agent.run_hook("PostToolBatch", cwd="/elsewhere")
+    same(agent.may_run("make clean"), False)
+
+
+@step(on=CROWDED, bob=ENGINE)
+def a_call_that_cannot_be_recorded_pauses_the_engine_and_is_counted_later(
+    bus: Bus, bob: Seat
+) -> None:
+    bob.send()
+    agent, rename = Claude(bob), "ALTER FUNCTION wakebus.{} RENAME TO {}".format
+    bus.sql(rename("record_calls", "out_of_reach"))
+    calling = Background(partial(agent.call_model, output=5))
+    eventually((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists, "the call to be kept")
+    with raises(Unexpected):
+        calling.result(0.25)
+    os.kill(eventually(lambda: bob.teammate().pid, "the runner's pid"), signal.SIGKILL)
+    await_exit(agent.puppet.process)
+    bus.sql(rename("out_of_reach", "record_calls"))
+    Claude(bob).call_model(output=1)
+    same([it.output_tokens for it in bus.operator.spending.by_seat() if it.seat == bob], [6])
+    same((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists(), False)

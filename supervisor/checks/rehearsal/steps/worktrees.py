@@ -1,9 +1,14 @@
 """Worktrees, commits and shared checkouts, on real git."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
+from wakebus.client.checkouts.unmerged import unfinished_work
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
+from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
+from wakebus.supervisor.checks.rehearsal.agents.reasonix import Reasonix
 from wakebus.supervisor.checks.rehearsal.trial import ENGINE, Bus, Seat, has, lacks, same, step
 from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 
@@ -64,6 +69,8 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
     same(_git(worktree, "rev-parse", "HEAD"), work)
     agent.answer(request)
     lacks(bus.reply(request, "answer"), work[:12])
+    unfinished = [it for it in unfinished_work(bus.home) if it.seat == bob]
+    same([(it.unmerged, it.uncommitted) for it in unfinished], [(1, 1)])
 
     _git(checkout, "merge", "--squash", branch)
     tip = _commit(checkout, "more")
@@ -89,6 +96,74 @@ def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob
     has(_git(worktree, "log", "-1", "--format=%B"), "Checked: yes")
     bus.cw("reply", request, "done", env=session.env)
     has(bus.reply(request, "answer"), work[:12])
+
+
+@step(
+    git=True,
+    bob={
+        "dir": "SEAT",
+        "worktree": True,
+        **ENGINE,
+        "setup": ["sh", "-c", 'echo >> "$CW_DIR/setups"; [ $(wc -l < "$CW_DIR/setups") -gt 1 ]'],
+    },
+)
+def work_is_kept_through_a_failed_setup_a_new_base_and_a_removed_folder(
+    bus: Bus, bob: Seat
+) -> None:
+    checkout = bus.folder / bob
+    start = _git(checkout, "rev-parse", "main")
+    begun, agent = _at_work(bob)
+    worktree = agent.puppet.folder
+    same(bob.wakes(), ["boot", "boot"])
+    _commit(checkout, "plan")
+    later = bob.send()
+    agent.mcp.call("inbox")
+    same(_git(worktree, "rev-parse", "HEAD"), start)
+
+    (worktree / "plan").write_text("the seat's own")
+    agent.mcp.call("reply", id=begun, body="done")
+    agent.answer(later)
+    request, agent = _at_work(bob)
+    same((worktree / "plan").read_text(), "the seat's own")
+    work = _commit(worktree, "feature", agent.puppet.env)
+    agent.answer(request)
+
+    shutil.rmtree(worktree)
+    _at_work(bob)
+    same(_git(worktree, "rev-parse", "HEAD"), work)
+    same((checkout / "setups").read_text(), "\n" * 3)
+
+
+def _in_worktree(engine: str, *args: str) -> dict[str, object]:
+    return {"engine": engine, "dir": "SEAT", "worktree": True, "args": args}
+
+
+@step(
+    git=True,
+    ann=_in_worktree("codex"),
+    bob=_in_worktree("opencode", "--model", "vendor/chosen"),
+    cy=_in_worktree("reasonix"),
+)
+def an_engine_may_commit_and_no_more(bus: Bus, ann: Seat, bob: Seat, cy: Seat) -> None:
+    for seat in (ann, bob, cy):
+        seat.send()
+    codex = Codex(ann)
+    shared = bus.folder / ann / ".git"
+    writable = {Path(it) for it in codex.settings["runtimeWorkspaceRoots"]} - {codex.puppet.folder}
+    needed = "objects", "refs/heads/wakebus", f"worktrees/{ann}"
+    has(writable, *(shared / it for it in needed))
+    for guarded in ("hooks", "config", "refs/heads/main"):
+        same([it for it in writable if (shared / guarded).is_relative_to(it)], [])
+
+    opencode = Opencode(bob)
+    same(opencode.settings["model"], {"providerID": "vendor", "modelID": "chosen"})
+    same(opencode.may_run("git add . && git commit -m 'Add it'"), True)
+    for command in ("git push", "git log > file", "git diff --output=file", "git add .; make"):
+        same(opencode.may_run(command), False)
+
+    reasonix = Reasonix(cy).puppet
+    has((reasonix.folder / "reasonix.toml").read_text(), str(bus.folder / cy / ".git/objects"))
+    same(_git(reasonix.folder, "status", "--porcelain", env=reasonix.env), "")
 
 
 _SHARING = {"dir": "checkout", **ENGINE}
