@@ -58,6 +58,15 @@ def an_answer_makes_it_lapse(bus: Bus, bob: Seat) -> None:
     same((bob.wakes(), _reminders(bus, prompt)), (["boot"], 0))
 
 
+def _await_stopped_clock(bus: Bus, request: int) -> None:
+    """A busy listener puts timers off, so `settle` is not enough."""
+    query = (
+        "SELECT clock_stopped_at IS NOT NULL OR remind_at IS NULL"
+        " FROM wakebus.agent_org_handoff JOIN wakebus.seat ON name = recipient WHERE id = %s"
+    )
+    becomes(partial(bus.column, query, request), [True])
+
+
 @step(each=["paused", "waiting"])
 def the_clock_stops_while_the_seat_cannot_answer(
     bus: Bus, bob: Seat, worker: Seat, case: str
@@ -66,10 +75,12 @@ def the_clock_stops_while_the_seat_cannot_answer(
     bob.pass_time(3)
     if case == "paused":
         bus.operator.control.pause(bob)
+        _await_stopped_clock(bus, sent)
         bob.pass_time(60)
         bus.operator.control.resume(bob)
     else:
         task = session.bus.handoff(worker, "help").id
+        _await_stopped_clock(bus, sent)
         bob.pass_time(60)
         worker.booted().bus.reply(task, "helped")
     bob.pass_time(0.5)
