@@ -23,6 +23,7 @@ def wait_for_question(team, agent):
     return asked
 
 
+@pytest.mark.every_engine
 def test_it_asks_sleeps_and_runs_exactly_the_approved_call_once_after_a_restart(team, agent):
     tool, made = make_strict(agent), team.project / "made.txt"
     agent.script.work = lambda mail: [write_file(agent), write_file(agent)]

@@ -15,6 +15,7 @@ from tests.harness.team import eventually
 from wakebus.engines import load
 
 
+@pytest.mark.every_engine
 def test_mail_boots_it_and_later_mail_resumes_the_conversation(team, agent):
     agent.up()
     assert agent.ask("the first task") == "did the first task"

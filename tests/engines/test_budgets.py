@@ -35,6 +35,7 @@ def wait_until_quiet(agent):
         time.sleep(0.7)
 
 
+@pytest.mark.every_engine
 def test_a_loop_stops_at_the_budget_and_goes_on_in_its_conversation_when_there_is_more(team, agent):
     loop(agent)
     request = agent.up(budget=budget_of(5)).send("the task")

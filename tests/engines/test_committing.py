@@ -34,6 +34,7 @@ def app(team, agent):
     return app
 
 
+@pytest.mark.every_engine
 def test_it_commits_unasked_and_the_projects_hook_runs(team, agent, app):
     app.add_hook("commit-msg", 'echo Hook: ran >> "$1"')
     app.commit({".mcp.json": "{}"})

@@ -52,6 +52,7 @@ def test_mail_wakes_it_when_idle_in_the_seats_conversation(team, agent):
     assert "credit is used up" in team.reply(agent.send("the last task"), "report")
 
 
+@pytest.mark.every_engine
 def test_twenty_messages_during_a_long_turn_give_one_wake(team, agent):
     hold = Hold()
     agent.script.work = lambda mail: [hold, answer(mail)]
@@ -124,6 +125,7 @@ def test_reasonix_leaves_the_persons_approvals_to_the_person(team, hire):
 
 
 @pytest.mark.parametrize("engine", ["opencode", "reasonix"])
+@pytest.mark.every_engine
 def test_a_control_port_is_on_loopback_and_needs_its_secret(hire, engine):
     agent = hire(engine).up()
     agent.connect()

@@ -26,6 +26,7 @@ def conversation(team):
     return team.sql("SELECT conversation FROM wakebus.seat WHERE name = 'builder'")[0][0]
 
 
+@pytest.mark.every_engine
 def test_a_cancel_ends_the_turn_with_its_command_and_the_conversation_goes_on(team, agent):
     agent.settings["args"] = UNRESTRICTED[agent.engine]
     agent.script.work = lambda mail: [shell(agent, LONG_COMMAND), shell(agent, "touch pushed")]

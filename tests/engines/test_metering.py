@@ -14,6 +14,7 @@ from wakebus.engines.events import Usage
 from wakebus.engines.prices import priced
 
 
+@pytest.mark.every_engine
 def test_every_call_counts_once_with_subagents_and_across_resumes(team, agent):
     subagent_steps, finished = [shell(agent, "echo one"), shell(agent, "echo two")], Event()
 

@@ -57,6 +57,7 @@ def test_init_leaves_a_missing_engine_as_a_comment(team):
 
 
 @pytest.mark.parametrize("name", names())
+@pytest.mark.every_engine
 def test_the_pinned_engine_is_found_at_its_tested_version(tmp_path, name):
     homes.require_engine(name)
     engine = load(name)
