@@ -107,13 +107,23 @@ def drain_rate(cluster, name, backlog):
         return float(each.start("drain", backlog).stdout.readline())
 
 
-def burst_after_quiet(cluster, count=5000):
+def rate(worker, most_jobs=5000, most_seconds=3):
+    """Jobs a second of a worker with default settings, from its first job on."""
+    times = [float(worker.stdout.readline())]
+    while len(times) <= most_jobs and times[-1] - times[0] < most_seconds:
+        times.append(float(worker.stdout.readline()))
+    return (len(times) - 1) / (times[-1] - times[0])
+
+
+def default_drain_rate(cluster, name):
+    with system(cluster, name) as each:
+        each.fill(10_000)
+        each.team.sql("VACUUM ANALYZE")
+        return rate(each.start("work"))
+
+
+def burst_after_quiet(cluster):
     """Jobs a second for a default worker whose plans were made on a tiny table, and a fresh one."""
-
-    def rate(worker):
-        times = [float(worker.stdout.readline()) for _ in range(count)]
-        return count / (times[-1] - times[0])
-
     with system(cluster, "wakebus") as each:
         worker = each.start("work")
         for number in range(20):
@@ -160,7 +170,9 @@ def compare_drain(cluster):
 
 
 def go_wide(cluster):
-    times = latencies(cluster, 20, 1 << 20)
+    rates = {name: default_drain_rate(cluster, name) for name in SYSTEMS}
+    report("draining at default settings", rates, lambda name: f"{rates[name]:,.0f} a second", max)
+    times = latencies(cluster, 60, 1 << 20)
     medians = {name: statistics.median(times[name]) for name in SYSTEMS}
     report("enqueue to handler, 1 MiB", medians, lambda name: f"median {medians[name]:.1f} ms", min)
     deep = drain_rate(cluster, "wakebus", 10 * BACKLOG)
