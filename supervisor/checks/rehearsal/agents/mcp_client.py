@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import signal
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
@@ -62,6 +63,11 @@ class McpClient:
     def error(self, tool: str, **arguments: object) -> str:
         """The text of a call that has to fail."""
         return self._call(tool, arguments, is_error=True)
+
+    def skip_time(self) -> None:
+        """For a server that was started `WITH_SKIPPING_CLOCK`."""
+        self._server.send_signal(signal.SIGUSR1)
+        self.request("ping")
 
     def close(self) -> None:
         assert self._server.stdin

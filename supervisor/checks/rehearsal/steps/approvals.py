@@ -33,6 +33,8 @@ def an_approval_wakes_the_seat_and_allows_exactly_that_call_once(
     [page] = bus.alerts(bob, "approval")
     has(page, "make test", str(request))
     refused(session.bus.approvals.approve, approval)
+    refused(session.bus.approvals.deny, approval)
+    same(bus.acting_as(ann).approvals.pending(), [])
     session.exit()
     same(bob.final_wakes(), ["boot"])
 
@@ -52,19 +54,25 @@ def a_standing_grant_holds_until_it_is_revoked(bus: Bus, bob: Seat) -> None:
     bus.operator.approvals.approve(approval, always=True)
     has(bob.nudged().wake, "approval")
     same([_may(session), _may(session), _may(session, "make all")], [True, True, False])
+    refused(session.bus.approvals.revoke, approval)
+    has([it.id for it in bus.operator.approvals.grants()], approval)
     bus.operator.approvals.revoke(approval)
     same(_may(session), False)
 
 
 @step()
 def a_denial_gives_its_reason_and_is_final_for_that_request(bus: Bus, bob: Seat) -> None:
-    _, session = bob.at_work()
+    request, session = bob.at_work()
     _may(session)
     session.exit()
     bus.operator.approvals.deny(_pending(bus, bob)[0], "Use the quick tests")
     session = bob.booted()
     has(session.bus.inbox()[-1].body, "Use the quick tests")
     same((_may(session), _pending(bus, bob)), (False, []))
+    session.bus.reply(request, "done")
+    bob.send()
+    session.read()
+    same((_may(session), len(_pending(bus, bob))), (False, 1))
 
 
 @step()
@@ -75,5 +83,25 @@ def five_calls_may_wait_and_cancelling_withdraws_them(bus: Bus, bob: Seat) -> No
     same(_pending(bus, bob), [])
     same([_may(session, f"make {number}") for number in range(7)], [False] * 7)
     same(len(_pending(bus, bob)), 5)
+    session.bus.session.end_turn()
+    held_back = bob.send()
+    session.read()
+    _may(session, "make room")
+    bus.operator.approvals.approve(_pending(bus, bob)[0])
+    has(bus.reply(held_back, "timer"), "again")
     bus.operator.cancel(request)
-    same(_pending(bus, bob), [])
+    same((_pending(bus, bob), _may(session, "make 0")), ([], False))
+
+
+@step()
+def a_call_that_two_requests_need_waits_until_both_have_ended(bus: Bus, bob: Seat) -> None:
+    first, session = bob.at_work()
+    _may(session)
+    session.bus.session.end_turn()
+    second = bob.send()
+    session.read()
+    _may(session)
+    bus.operator.cancel(first)
+    [approval] = _pending(bus, bob)
+    bus.operator.cancel(second)
+    refused(bus.operator.approvals.approve, approval)

@@ -7,6 +7,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     Seat,
     becomes,
     eventually,
+    has,
     lacks,
     refused,
     same,
@@ -24,6 +25,7 @@ def a_write_wakes_its_watchers_and_never_the_writer(bus: Bus, bob: Seat) -> None
     same((session.bus.board.get(bob).value, bob.unread()), ("secret two", []))
     same(session.bus.board.set(bob, "its own").watchers, 0)
     same(bob.final_wakes(), ["boot"])
+    refused(session.bus.board.unwatch, bob)
     board.delete(bob)
     bob.nudged()
     same((session.read(), board.get(bob).value), (["board"], None))
@@ -57,7 +59,14 @@ def a_key_keeps_its_versions_and_refuses_a_stale_write(bus: Bus, key: Seat) -> N
         refused(board.set, name, "cannot be a file")
     board.delete(key)
     same([(it.version, it.value) for it in board.history(key)], [(3, None), (2, "two"), (1, "one")])
+    same([it.version for it in board.history(key, 1, before=3)], [2])
     same(board.list(key), [])
+    refused(board.delete, key)
+    refused(board.set, key, "x" * (2**20 + 1))
+    same(board.set(f"{key}/below", "").version, 1)
+    refused(board.set, key, "cannot be a folder too")
+    board.delete(f"{key}/below")
+    same(board.set(key, "again", if_version=0).version, 4)
 
 
 @step(each=["a crash", "a clean exit"], consumer={"watch": ["SEAT"]})
@@ -69,7 +78,7 @@ def a_broken_promise_wakes_the_watchers_with_an_error(
     same(consumer.state(), "waiting")
     session.exit(int(case == "a crash"))
     entry = consumer.booted().bus.board.get(consumer)
-    same((entry.error is not None, entry.promised_by), (True, []))
+    same((entry.error is not None, entry.promised_by, consumer.unread()), (True, [], []))
     bus.operator.board.set(consumer, "at last")
     same(bus.operator.board.get(consumer).error, None)
 
@@ -119,3 +128,18 @@ def a_request_can_name_the_key_that_it_produces(bus: Bus, bob: Seat) -> None:
     becomes(lambda: [bool(board.get(key).error) for key in keys], [False, True, True, False])
     session.exit()
     becomes(lambda: [bool(board.get(key).error) for key in keys], [False, True, True, True])
+
+
+@step(bob={"watch": ["SEAT"]})
+def only_its_maker_or_a_person_gives_a_promise_up(bus: Bus, ann: Seat, bob: Seat) -> None:
+    board, other, session = bus.operator.board, bus.acting_as(ann).board, bob.live()
+    refused(other.promise, ann)
+    refused(session.bus.board.promise, f"{ann}.error")
+    for key in (ann, bob):
+        session.bus.board.promise(key)
+    other.set(f"{ann}.error", "not mine to give up")
+    has([(it.key, it.promised_by) for it in board.list(ann)], (ann, [bob]))
+    board.set(f"{ann}.error", "never mind")
+    same(board.get(ann).promised_by, [])
+    session.exit(1)
+    same((bool(board.get(bob).error), bob.final_wakes()), (True, ["boot"]))

@@ -74,6 +74,9 @@ def a_seat_s_budget_defers_its_work_until_there_is_room(
     session = bob.booted()
     same([(it.id, it.again) for it in session.bus.inbox()], [(request, True), (later, False)])
     same(_spend(session, "0.5"), None)
+    refused(bus.operator.spending.add, "1000tokens", seat=bob)
+    bus.sql("UPDATE wakebus.budget_addition SET at = at - interval '61 min' WHERE seat = %s", bob)
+    same(min(it.limit for it in bus.operator.spending.budgets() if it.seat == bob), 1)
 
 
 @step(bob={"budget": "400tokens/1h"})
@@ -115,7 +118,7 @@ def a_task_s_budget_covers_what_it_leads_to_and_holds_up_no_other(
 
 
 @step(on=CROWDED)
-def the_bus_s_budget_counts_every_seat(bus: Bus, ann: Seat, bob: Seat) -> None:
+def the_bus_s_budget_counts_every_seat(bus: Bus, ann: Seat, bob: Seat, unmetered: Seat) -> None:
     session = ann.live()
     same(_spend(session, "6"), None)
     session.exit()
@@ -123,6 +126,7 @@ def the_bus_s_budget_counts_every_seat(bus: Bus, ann: Seat, bob: Seat) -> None:
     has(_spend(session, "4"), "budget")
     session.await_end()
     has(bus.reply(ann.send(), "ack"), "budget")
+    unmetered.live().exit()
     same((ann.final_wakes(), bob.wakes(), bus.state(request)), (["boot"], ["boot"], "open"))
     bus.operator.control.pause(ann)
     bus.operator.spending.add("10usd")
@@ -137,3 +141,38 @@ def work_goes_on_only_when_a_tenth_of_the_budget_is_free(bus: Bus, bob: Seat) ->
         _spend(session, usd)
     [until] = [it.until for it in bus.operator.spending.budgets() if it.seat == bob and it.until]
     within((until - datetime.now(UTC)).total_seconds() / 60, 42, 50)
+
+
+@step()
+def a_task_warns_at_80_percent_and_giving_it_up_frees_shared_work(
+    bus: Bus, lead: Seat, worker: Seat
+) -> None:
+    with bus.operator.transaction():
+        limited, other = lead.send(budget="1usd"), lead.send()
+    (leading := lead.booted()).read()
+    same((_spend(leading, "1.58"), bus.alerts(f"for request {limited} ")), (None, []))
+    same((_spend(leading, "0.02"), len(bus.alerts(f"for request {limited} "))), (None, 1))
+    bus.operator.control.pause(worker)
+    shared = leading.bus.handoff(worker, "for both").id
+    has(_spend(leading, "0.4"), "budget")
+    bus.operator.control.resume(worker)
+    same((worker.final_wakes(), bus.state(other)), ([], "open"))
+    same(bus.operator.cancel(limited), [limited])
+    same([it.id for it in worker.booted().bus.inbox()], [shared])
+
+
+@step()
+def a_write_that_a_request_led_to_is_charged_to_it(bus: Bus, lead: Seat, worker: Seat) -> None:
+    root, leading = lead.at_work()
+    leading.bus.board.watch(lead)
+    leading.bus.handoff(worker, "write it")
+    leading.bus.session.end_turn()
+    (working := worker.booted()).read()
+    working.bus.board.set(lead, "here it is")
+    leading.bus.board.get(lead)
+    _spend(leading, "0.25")
+    leading.bus.session.end_turn()
+    bus.operator.board.set(lead, "by someone else")
+    leading.bus.board.get(lead)
+    _spend(leading, "0.5")
+    same(_cost(bus, root), Decimal("0.25"))

@@ -57,6 +57,7 @@ def a_parked_seat_says_so_and_is_tried_at_once_on_resume(bus: Bus, bob: Seat) ->
     has(bus.reply(first, "report"), bob, "parked")
     bus.sql("UPDATE wakebus.seat SET retry_at = now() + '30 minutes' WHERE name = %s", bob)
     has(bus.reply(second := bob.send(), "ack"), "parked")
+    same(bus.needs(bob), ["parked"])
     write_private(bus.folder / bob, f"#!/bin/sh\nexec {shlex.join(SESSION)}\n", 0o700)
     bus.operator.control.resume(bob)
     session = bob.booted()
@@ -179,12 +180,3 @@ def only_the_interrupted_turn_s_mail_is_handed_back(bus: Bus, bob: Seat) -> None
     session.bus.reply(answered, "done")
     session.exit(75)
     same([it.id for it in bob.booted().bus.inbox()], [current])
-
-
-@step(bob={"command": ["./no-such-program"]})
-def a_command_that_cannot_be_started_is_named_and_tried_again(bus: Bus, bob: Seat) -> None:
-    request = bob.send()
-    eventually(lambda: len(bob.wakes()) > 1, "a second try")
-    trouble = bus.column("SELECT trouble FROM wakebus.seat WHERE name = %s", bob)
-    has(trouble[0], "no-such-program")
-    same(bus.state(request), "open")

@@ -195,3 +195,18 @@ def a_connected_engine_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -
     terminal.puppet.exit()
     bus.output_of(connecting)
     same((Claude(bob).resumed, bus.state(request)), (bob, "open"))
+
+
+@step(bob={"engine": "reasonix", "dir": "SEAT", "approvals": False, "args": ["--model", "chosen"]})
+def reasonix_that_may_not_ask_runs_once_a_turn_in_one_conversation(bus: Bus, bob: Seat) -> None:
+    for resumed in (None, bob):
+        request = bob.send()
+        agent = Agent(bob)
+        same((agent.puppet.arguments[0], agent.option("resume")), ("run", resumed))
+        same(agent.option("model"), "chosen")
+        has(agent.option("allowed-tools"), "mcp__wakebus__reply")
+        has(agent.puppet.wake, f"request {request}")
+        agent.puppet.bus.reply(request, "done")
+        agent.emit(kind="turn_started", sessionId=bob)
+        agent.emit(kind="turn_done")
+        agent.puppet.exit()

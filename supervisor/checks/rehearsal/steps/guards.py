@@ -140,6 +140,8 @@ def the_nesting_cap_holds_a_request_until_it_is_released(
     bus.reply(also_held, "ack")
     same([bus.state(it) for it in (held, also_held, to_a_person)], ["held", "held", "open"])
     lacks(sessions[bob].read(), "request")
+    refused(sessions[bob].bus.show, held)
+    same(bus.needs(bob), ["held", "held"])
     [alert] = ann.alerts()
     has(alert, f"cw show {held}")
 

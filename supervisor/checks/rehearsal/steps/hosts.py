@@ -5,8 +5,26 @@ import signal
 
 import wakebus
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
-from wakebus.supervisor.checks.rehearsal.trial import HUMAN, Bus, Seat, becomes, has, same, step
+from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
+    Bus,
+    Seat,
+    becomes,
+    has,
+    raises,
+    refused,
+    same,
+    step,
+)
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+
+_CLAIMS_ON_ANOTHER_HOST = {
+    "another machine": "start_listener('far', 'a second home', 1, '{}', '{}')",
+    "taken over": "heartbeat('far', 0, '{}')",
+    "Connect to it there": "connect_seat(NULL, %(seat)s, 'rehearsal', 1, '', false)",
+    "cw move": """declare_seats('third', 1, false,
+        jsonb_build_array(jsonb_build_object('name', %(seat)s::text)), '{"human": false}')""",
+}
 
 
 @step(on=RELOADED, consumer={"watch": ["SEAT"]})
@@ -14,7 +32,11 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
     far = Bus(bus.folder.with_name("far"), bus.url, {"database": bus.url, "host": "far"})
     far.seats = {bob: bus.seats[bob]}
     request, session = bob.at_work()
+    session.bus.session.report(conversation=bob)
+    refused(bus.operator.control.move, bob, "far")
     bus.operator.control.move(bob, "far", new_host=True)
+    refused(session.bus.inbox)
+    same(bus.column("SELECT conversation FROM wakebus.seat WHERE name = %s", bob), [None])
     del bus.seats[bob]
     session.await_end()
     same(bob.final_wakes(), ["boot"])
@@ -22,19 +44,31 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
     session = Seat.on(far, bob).booted()
     same([(it.id, it.again) for it in session.bus.inbox() if it.state], [(request, True)])
 
+    refused(bus.operator.control.retire_host, "far")
+    for refusal, call in _CLAIMS_ON_ANOTHER_HOST.items():
+        with raises(wakebus.Refused, refusal), bus.undone():
+            bus.operator.caller.connection.execute(f"SELECT wakebus.{call}", {"seat": bob})
+
     session.bus.board.promise(consumer)
     os.kill((listener := far.listener).pid, signal.SIGKILL)
     await_exit(listener)
     becomes(lambda: [it.host for it in bus.operator.listeners()], ["rehearsal"])
-    for silence, is_lost in (("1 minute", False), ("2 minutes", True)):
+    refused(bus.operator.control.retire_host, "far")
+    for silent, is_lost in (
+        ("'1 minute'", False),
+        ("'2 minutes', down = true", False),
+        ("'2 minutes', down = false, sleeps = true", False),
+        ("'2 minutes', sleeps = false", True),
+    ):
         bus.sql(
-            "UPDATE wakebus.host SET heartbeat_at = now() - %s::interval WHERE name = 'far'",
-            silence,
+            f"UPDATE wakebus.host SET heartbeat_at = now() - interval {silent} WHERE name = 'far'"
         )
         bus.sql(
             "SELECT wakebus.heartbeat(name, run, '{}') FROM wakebus.host WHERE name = 'rehearsal'"
         )
         same(bus.operator.board.get(consumer).error is not None, is_lost)
+        note = bus.operator.handoff(bob, "news", kind="report").note
+        has(note, "away" if "sleeps = true" in silent else "No listener")
     consumer.booted()
     session.bus.reply(request, "done")
     session.leave()
@@ -56,7 +90,9 @@ def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, ceo: Seat) -> None:
     bus.settle()
     bus.sql("SELECT wakebus.prune('1 hour')")
     same(bus.state(finished), "answered")
+    budgets = [it.spent for it in bus.operator.spending.budgets() if not it.request]
     bus.sql("SELECT wakebus.prune('0')")
+    same([it.spent for it in bus.operator.spending.budgets() if not it.request], budgets)
     same(
         [bus.state(it) for it in (finished, unread_answer, still_open)], [None, "answered", "open"]
     )

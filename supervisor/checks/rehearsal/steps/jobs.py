@@ -143,3 +143,19 @@ def a_lease_is_renewed_while_the_worker_s_token_holds(bus: Bus, bob: Seat) -> No
         bus.operator.control.stop(bob)
         refused(working.result)
     same(len(bus.operator.jobs(bob)), 1)
+
+
+@step()
+def a_batch_records_each_result_and_only_an_operator_drops_jobs(bus: Bus, bob: Seat) -> None:
+    def fail_some(job: Job) -> None:
+        if job.body != "b":
+            raise ValueError(job.body)
+
+    first, _, last = bus.operator.enqueue(bob, *"abc")
+    refused(bus.operator.enqueue, bob, "d", "x" * (2**20 + 1))
+    same(bus.operator.work(bob, fail_some, batch=3, attempts=1, until_empty=True), 1)
+    script = bus.acting_as(bob)
+    refused(script.drop_jobs, bob)
+    same(script.retry_jobs(bob, [last]), 1)
+    same({it.id: it.state for it in script.jobs(bob)}, {first: "failed", last: "ready"})
+    same((kept := script.job(bob, first)) and kept.body, "a")

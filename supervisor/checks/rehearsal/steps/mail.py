@@ -7,6 +7,7 @@ import psycopg
 
 import wakebus
 from wakebus import Refused, RequestFailed, TimedOut
+from wakebus.client.rendering import render_inbox
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     NUDGED,
@@ -195,3 +196,32 @@ def what_an_answer_leads_to_belongs_to_the_same_task(bus: Bus, lead: Seat, ceo: 
     same(bus.operator.cancel(root), [root, third])
     bus.operator.control.resume(lead)
     same(lead.final_wakes(), ["boot", "boot"])  # The answer is no longer worth a turn.
+
+
+@step(ceo=HUMAN, cto=HUMAN)
+def cancelling_reaches_past_an_answered_request_and_leaves_that(
+    bus: Bus, lead: Seat, worker: Seat, ceo: Seat, cto: Seat
+) -> None:
+    root, leading = lead.at_work()
+    part = leading.bus.handoff(worker, "a part").id
+    (working := worker.booted()).read()
+    question = working.bus.handoff(ceo, "Which one?").id
+    working.bus.reply(part, "I have asked")
+    refused(working.bus.reply, part, "later", wake_in=60)
+    refused(working.bus.reply, part, " \n")
+    unrelated = bus.acting_as(cto).handoff(ceo, "Lunch?").id
+    same(bus.operator.cancel(root), [root, question])
+    same((bus.state(part), bus.state(unrelated)), ("answered", "open"))
+    refused(bus.operator.cancel, part)
+
+
+@step(ceo=HUMAN, cto=HUMAN)
+def an_inbox_is_printed_with_what_needs_action_first(bus: Bus, ceo: Seat, cto: Seat) -> None:
+    reader, writer = bus.acting_as(ceo), bus.acting_as(cto)
+    writer.handoff(ceo, "first news", kind="report")
+    bus.reply(asked := reader.handoff(cto, "Which one?").id, "ack")
+    writer.reply(asked, "then an answer")
+    writer.handoff(ceo, "last a request")
+    same(len(reader.inbox(max_bytes=15, peek=True)), 1)
+    bodies = [line[4:] for line in render_inbox(reader.inbox()).splitlines() if "  | " in line]
+    same(bodies[:3], ["last a request", "then an answer", "first news"])

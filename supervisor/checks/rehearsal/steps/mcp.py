@@ -1,7 +1,10 @@
 """The agent's tools, on the real MCP server."""
 
+import json
 import re
 from contextlib import closing
+
+from psycopg.conninfo import make_conninfo
 
 import wakebus
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
@@ -11,12 +14,14 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     Bus,
     Seat,
+    becomes,
     has,
     lacks,
     same,
     step,
     within,
 )
+from wakebus.supervisor.checks.rehearsal.trial.puppets import WITH_SKIPPING_CLOCK
 
 
 def _number(receipt: str) -> int:
@@ -32,6 +37,8 @@ def the_server_introduces_the_seat_and_its_team(bus: Bus, bob: Seat, ceo: Seat) 
     has(tools, "inbox", "show", "handoff", "reply", "announce", "team")
     has(tools, "board", "board_get", "board_set")
     same([name for name, it in tools.items() if not it.get("description")], [])
+    has(mcp.instructions, "colleague", "cannot grant")
+    within(len(json.dumps([*tools.values(), mcp.instructions])), 1, 5000)
     [line] = [it for it in mcp.call("team").splitlines() if ceo in it]
     has(line, "human", "Decides things.")
     has(mcp.error("handoff", to="nobody", body="x"), "nobody")
@@ -90,18 +97,36 @@ def handoff_and_reply_do_what_their_arguments_say(bus: Bus, lead: Seat, worker: 
     bus.operator.control.stop(lead)
 
 
+@step(bob=ENGINE, ceo=HUMAN)
+def mail_says_who_wrote_it_what_it_is_about_and_whether_it_is_repeated(
+    bus: Bus, ann: Seat, bob: Seat, ceo: Seat
+) -> None:
+    request = bus.acting_as(ann).handoff(bob, "red \x1b[31m\u202e").id
+    agent = Claude(bob)
+    has(agent.mcp.call("inbox"), f"#{request} request from {ann} (agent)", "red \\x1b[31m\\u202e")
+    has(receipt := agent.mcp.call("handoff", to=ceo, body="Which one?"), "request")
+    answer = bus.acting_as(ceo).reply(asked := _number(receipt), "This one").id
+    has(agent.mcp.call("inbox"), f"#{answer} answer from {ceo} (human), about #{asked}")
+    has(agent.mcp.call("reply", id=answer, body="thanks"), "report", "not a request")
+    agent.mcp.error("show", id=ceo.send("not for bob"))
+    bus.operator.control.pause(ann)
+    agent.end_session(is_error=True, result="Overloaded")
+    has(Claude(bob).mcp.call("inbox"), "interrupted")
+
+
 @step(bob=ENGINE)
 def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat) -> None:
     bob.send()
     mcp, board = Claude(bob).mcp, bus.operator.board
     mcp.call("board", action="promise", key=bob)
     same(board.get(bob).promised_by, [bob])
+    has(mcp.call("board_get", key=bob), "promised", bob)
     mcp.call("board_set", key=bob, value="one")
     for stale in (0, 2):
         mcp.error("board_set", key=bob, value="stale", if_version=stale)
     mcp.call("board_set", key=bob, value="two", if_version=1)
     same(board.get(bob)[1:4], (2, "two", bob))
-    mcp.call("board", action="watch", key=bob)
+    has(mcp.call("board", action="watch", key=bob), "version 2")
     same(board.set(bob, "three").watchers, 1)
     board.set(f"{bob}.error", "out of paper")
     has(mcp.call("board_get", key=bob), "  | three", "out of paper", "colleague")
@@ -111,6 +136,7 @@ def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat) -> None:
     lacks(mcp.call("board_get", key=bob), "the end")
     rest = mcp.call("board_get", key=bob, offset=6000)
     has(rest, "the end")
+    lacks(rest, "x" * 1001)
     board.set(f"other-{bob}", "not below the prefix")
     has(listed := mcp.call("board", action="list", key=bob), bob)
     lacks(listed, "other-")
@@ -124,6 +150,20 @@ def outside_a_session_the_server_runs_and_refuses_to_act(bus: Bus, ceo: Seat) ->
     with closing(McpClient([str(bus.home.bin / "cw"), "mcp"], bus.folder, bus.env)) as mcp:
         has(mcp.error("handoff", to=ceo, body="as the operator"), "cw connect")
     same(ceo.unread(), [])
+
+
+@step(bob={"role": "Builds things."})
+def a_server_of_its_own_gives_its_connection_back_when_idle(bus: Bus, bob: Seat) -> None:
+    def connections() -> int:
+        mcp.skip_time()
+        return len(bus.sql("SELECT 1 FROM pg_stat_activity WHERE application_name = %s", bob))
+
+    env = bob.live().env
+    env["CW_DATABASE_URL"] = make_conninfo(env["CW_DATABASE_URL"], application_name=bob)
+    with closing(McpClient([*WITH_SKIPPING_CLOCK, "wakebus", "mcp"], bus.folder, env)) as mcp:
+        has(mcp.instructions, bob, "Builds things.")
+        becomes(connections, 0)
+        has(mcp.call("team"), bob)
 
 
 @step(last=True, bob=ENGINE, ceo=HUMAN)

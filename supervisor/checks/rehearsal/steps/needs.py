@@ -4,7 +4,7 @@ import json
 from decimal import Decimal
 from functools import partial
 
-from wakebus.client.needs import dismiss, read_needs
+from wakebus.client.needs import dismiss
 from wakebus.client.spending import ModelCall
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
 from wakebus.supervisor.checks.rehearsal.trial import (
@@ -19,11 +19,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
 )
 
 
-def _needs(bus: Bus, *seats: Seat) -> list[str]:
-    needs, _ = read_needs(bus.operator, bus.operator.spending.budgets(), None)
-    return sorted(it.kind for it in needs if it.seat in seats)
-
-
 @step(ceo=HUMAN, bob={"budget": "1usd/1h"})
 def each_item_stays_until_it_is_dealt_with(bus: Bus, ann: Seat, bob: Seat, ceo: Seat) -> None:
     failed, crashing = ann.at_work()
@@ -34,12 +29,12 @@ def each_item_stays_until_it_is_dealt_with(bus: Bus, ann: Seat, bob: Seat, ceo: 
     refused(dismiss, session.bus, failed)
     session.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal(1))])
     session.await_end()
-    becomes(partial(_needs, bus, ann, bob, ceo), ["approval", "budget", "failure", "question"])
+    becomes(partial(bus.needs, ann, bob, ceo), ["approval", "budget", "failure", "question"])
 
     same(dismiss(bus.operator, failed), 1)
     same(bus.operator.cancel(request), [request, question])
     bus.operator.spending.add("1usd", seat=bob)
-    same(_needs(bus, ann, bob, ceo), [])
+    same(bus.needs(ann, bob, ceo), [])
 
 
 @step(on=CROWDED, ceo=HUMAN)
@@ -61,3 +56,16 @@ def status_show_and_report_say_what_happened(bus: Bus, bob: Seat, ceo: Seat) -> 
         [("answered", 0.5)],
     )
     same((shown["usage"]["usd"], len(shown["led_to"])), (0.5, 1))
+
+
+@step(ann={"watch": ["SEAT"]})
+def a_crash_and_failures_stay_until_they_are_dismissed(bus: Bus, ann: Seat, bob: Seat) -> None:
+    bus.operator.board.set(ann, "new")
+    (crashing := ann.booted()).read()
+    bus.operator.control.pause(ann)
+    crashing.exit(3)
+    bus.operator.control.pause(bob)
+    first, _ = (bob.send(deadline=0.01) for _ in range(2))
+    becomes(partial(bus.needs, ann, bob), ["crash", "failure", "failure"])
+    same((dismiss(bus.operator, first), dismiss(bus.operator, seat=ann)), (1, 1))
+    same(bus.needs(ann, bob), ["failure"])

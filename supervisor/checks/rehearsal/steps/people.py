@@ -3,10 +3,8 @@
 import socket
 
 import wakebus
-from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
-    ENGINE,
     HUMAN,
     SESSION,
     Background,
@@ -23,30 +21,20 @@ NOTIFIED = {"human": True, "notify": SESSION}
 
 
 @step(ceo=NOTIFIED)
-def each_decision_runs_the_notify_command_once(bus: Bus, ceo: Seat) -> None:
+def a_decision_runs_the_notify_command_until_that_works(bus: Bus, ceo: Seat) -> None:
     ceo.send("no need to page", kind="report")
-    for count in (1, 2):
-        sent = ceo.send(f"Ship it? The key is {API_KEY}", kind="decision")
-        page = ceo.booted()
-        has(page.wake.splitlines()[0], f"decision {sent} ")
-        has(page.wake, "Ship it?", f"reply {sent}")
-        lacks(page.wake, API_KEY)
-        has(ceo.unread(), "decision")
-        lacks(page.env.values(), *GITHUB_TOKENS.values())
-        page.exit()
-        same(ceo.final_wakes(), ["notify"] * count)
-    bus.cw("reply", sent, "Yes", "--as", ceo)
-    same(bus.operator.wait(sent, timeout=20).body, "Yes")
-
-
-@step(ceo=NOTIFIED)
-def a_notify_command_that_fails_is_tried_again(bus: Bus, ceo: Seat) -> None:
-    sent = ceo.send("Ship it?", kind="decision")
+    sent = ceo.send(f"Ship it? The key is {API_KEY}", kind="decision")
     ceo.booted().exit(1)
     page = ceo.booted()
-    same([it.id for it in page.bus.inbox()], [sent])
+    has(page.wake.splitlines()[0], f"decision {sent} ")
+    has(page.wake, "Ship it?", f"reply {sent}")
+    lacks(page.wake, API_KEY, "no need")
+    lacks(page.env.values(), *GITHUB_TOKENS.values())
+    has([it.id for it in page.bus.inbox(peek=True)], sent)
     page.exit()
     same((ceo.final_wakes(), bus.state(sent)), (["notify", "notify"], "open"))
+    bus.cw("reply", sent, "Yes", "--as", ceo)
+    same(bus.operator.wait(sent, timeout=20).body, "Yes")
 
 
 @step(ceo=HUMAN)
@@ -86,28 +74,31 @@ def a_burst_is_one_page_to_a_url_whose_secret_no_agent_gets(bus: Bus, bob: Seat,
     same(ceo.final_wakes(), ["notify"])
 
 
-@step(on=CROWDED, bob=ENGINE)
-def a_page_has_an_answer_s_start_an_approval_and_a_failure_s_last_lines(
-    bus: Bus, bob: Seat
-) -> None:
+@step(on=CROWDED)
+def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus, bob: Seat) -> None:
     operator = Seat.on(bus, "operator")
     bus.operator.inbox()
     bus.seats[operator] = NOTIFIED
     bus.hang_up()
-    answered, request = bob.send(), bob.send()
-    agent = Claude(bob)
-    agent.mcp.call("inbox")
-    with agent.puppet.bus.transaction():
-        agent.puppet.bus.reply(answered, f"It begins {'and goes on ' * 100}to the end")
-        agent.puppet.bus.session.ask_permission("Bash", {"command": "make deploy"})
+    with bus.operator.transaction():
+        request, *answered = (bob.send() for _ in range(7))
+    (session := bob.booted()).read()
+    with session.bus.transaction():
+        for each in answered:
+            session.bus.reply(each, f"It begins {'and goes on ' * 30}to the end")
+        session.bus.session.ask_permission("Bash", {"command": "make deploy"})
+        session.bus.handoff(operator, "Which one?")
     [asked] = [it.id for it in bus.operator.approvals.pending() if it.seat == bob]
-    has((page := operator.booted()).wake, "It begins", "make deploy", f"cw approve {asked}")
+    page = operator.booted()
+    has(page.wake, "Which one?", "make deploy", f"cw approve {asked}", "It begins", "3 more")
     lacks(page.wake, "to the end")
     page.exit()
+    same(len(operator.final_wakes()), 1)
 
-    agent.say(f"The key {API_KEY} is refused")
-    agent.end_session(is_error=True, subtype="error_max_turns", result="Too many turns")
-    has((page := operator.booted()).wake, f"show {request}", "Too many turns", "| ", "is refused")
+    session.print(f"The key {API_KEY} is refused")
+    session.start("child")  # so that the line has been printed
+    session.exit(3)
+    has((page := operator.booted()).wake, f"show {request}", "status 3", "| The key", "is refused")
     lacks(page.wake, API_KEY, "It begins")
     page.exit()
     del bus.seats[operator]

@@ -122,3 +122,4 @@ def a_schedule_sends_each_run_once_and_skips_while_one_is_open(
     ann.booted()
     same([(it.name, it.skipped) for it in bus.operator.schedules()], [("nightly", 0)])
     same(bus.column("SELECT next_at > now() FROM wakebus.schedule"), [True])
+    same(ann.unread().count("request"), 1)

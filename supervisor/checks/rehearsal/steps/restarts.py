@@ -124,10 +124,14 @@ def down_ends_sessions_and_their_work_goes_on_at_up(bus: Bus, bob: Seat) -> None
 
 
 @step(on=RESTARTED)
-def a_drain_lets_sessions_finish_and_boots_no_more(bus: Bus, ann: Seat, bob: Seat) -> None:
+def a_drain_lets_sessions_finish_and_boots_no_more(
+    bus: Bus, ann: Seat, bob: Seat, idle: Seat
+) -> None:
     request, session = bob.at_work()
+    (between_turns := idle.live()).bus.session.end_turn()
     draining = bus.start_cw("down", "--drain")
     becomes(lambda: bus.column("SELECT down FROM wakebus.host"), [True])
+    between_turns.await_end()
     deferred = ann.send()
     same((ann.final_wakes(), session.bus.reply(request, "done").kind), ([], "answer"))
     session.leave()

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import time
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
@@ -11,7 +13,6 @@ from typing import Any
 from wakebus.base.processes import Process
 from wakebus.engines.meter import UNRECORDED_CALLS
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
-from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     Background,
@@ -25,7 +26,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     step,
     within,
 )
-from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+from wakebus.supervisor.checks.rehearsal.trial.puppets import WITH_SKIPPING_CLOCK, await_exit
 from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 
 
@@ -166,20 +167,54 @@ def nobody_is_at_the_terminal_and_a_grant_does_not_follow_a_cd(bus: Bus, bob: Se
     same(agent.may_run("make clean"), False)
 
 
-@step(on=CROWDED, bob=ENGINE)
+_FULL_DISK = """
+    CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+    CREATE TRIGGER full_disk BEFORE INSERT ON wakebus.model_call
+    FOR EACH ROW WHEN (NEW.seat = '{seat}') EXECUTE FUNCTION full_disk()"""
+_FULL_DISK_ENDS = """
+    CREATE OR REPLACE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN RETURN NEW; END'"""
+
+
+@step(bob=ENGINE)
 def a_call_that_cannot_be_recorded_pauses_the_engine_and_is_counted_later(
     bus: Bus, bob: Seat
 ) -> None:
     bob.send()
-    agent, rename = Claude(bob), "ALTER FUNCTION wakebus.{} RENAME TO {}".format
-    bus.sql(rename("record_calls", "out_of_reach"))
+    agent = Claude(bob)
+    bus.sql(_FULL_DISK.format(seat=bob))
     calling = Background(partial(agent.call_model, output=5))
     eventually((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists, "the call to be kept")
     with raises(Unexpected):
         calling.result(0.25)
     os.kill(eventually(lambda: bob.teammate().pid, "the runner's pid"), signal.SIGKILL)
     await_exit(agent.puppet.process)
-    bus.sql(rename("out_of_reach", "record_calls"))
+    bus.sql(_FULL_DISK_ENDS)
     Claude(bob).call_model(output=1)
     same([it.output_tokens for it in bus.operator.spending.by_seat() if it.seat == bob], [6])
     same((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists(), False)
+
+
+@step(bob=ENGINE)
+def only_silence_outside_a_tool_call_ends_a_turn(bus: Bus, bob: Seat) -> None:
+    bob.send()
+    # A forked runner's clock cannot be moved, so a second one joins its session.
+    engine = Claude(bob).puppet
+    runner = subprocess.Popen(
+        [*WITH_SKIPPING_CLOCK, "wakebus.engines"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        cwd=engine.folder,
+        env=engine.env,
+    )
+    (agent := Claude(bob)).begin_command("make test")
+    agent.call_model()
+    runner.send_signal(signal.SIGUSR1)
+    agent.puppet.print("")  # wakes the runner, and is no sign of life
+    time.sleep(0.1)
+    agent.run_command("make test", "212 passed")
+    same(agent.call_model(), True)
+    runner.send_signal(signal.SIGUSR1)
+    agent.await_interruption()
+    same(Background(runner.wait).result(), os.EX_TEMPFAIL)
+    has(bus.column("SELECT failure FROM wakebus.session WHERE seat = %s", bob)[0], "silent")

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from wakebus.client.checkouts.unmerged import unfinished_work
@@ -9,7 +10,17 @@ from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
 from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
 from wakebus.supervisor.checks.rehearsal.agents.reasonix import Reasonix
-from wakebus.supervisor.checks.rehearsal.trial import ENGINE, Bus, Seat, has, lacks, same, step
+from wakebus.supervisor.checks.rehearsal.trial import (
+    ENGINE,
+    HUMAN,
+    Background,
+    Bus,
+    Seat,
+    has,
+    lacks,
+    same,
+    step,
+)
 from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 
 
@@ -79,7 +90,7 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
     same((checkout / "setups").read_text(), "once\n")
 
 
-@step(git=True, bob={"dir": "SEAT", "worktree": True, "base": "main"})
+@step(git=True, bob={"dir": "SEAT/server", "worktree": True, "base": "main"})
 def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob: Seat) -> None:
     checkout = bus.folder / bob
     _git(checkout, "switch", "--create", "mine")
@@ -89,11 +100,11 @@ def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob
     hook.chmod(0o700)
     request = bob.send()
     session = bob.booted()
-    worktree = session.folder
-    same((worktree != checkout, (worktree / "mine").exists()), (True, False))
+    worktree = bus.home.path / "worktrees" / bob
+    same((session.folder, (worktree / "mine").exists()), (worktree / "server", False))
     bus.cw("inbox", env=session.env)
     work = _commit(worktree, "feature", session.env)
-    has(_git(worktree, "log", "-1", "--format=%B"), "Checked: yes")
+    has(_git(worktree, "log", "-1", "--format=%cn %B"), "Rehearsal ", "Checked: yes")
     bus.cw("reply", request, "done", env=session.env)
     has(bus.reply(request, "answer"), work[:12])
 
@@ -169,13 +180,33 @@ def an_engine_may_commit_and_no_more(bus: Bus, ann: Seat, bob: Seat, cy: Seat) -
 _SHARING = {"dir": "checkout", **ENGINE}
 
 
-@step(git=True, ann=_SHARING, bob=_SHARING, reader={"takes_turns": False, **_SHARING})
-def engines_that_share_a_checkout_take_turns(bus: Bus, ann: Seat, bob: Seat, reader: Seat) -> None:
+@step(
+    git=True,
+    ann=_SHARING,
+    bob=_SHARING,
+    cy=_SHARING,
+    reader={"takes_turns": False, **_SHARING},
+    ceo=HUMAN,
+)
+def engines_that_share_a_checkout_take_turns(
+    bus: Bus, ann: Seat, bob: Seat, cy: Seat, reader: Seat, ceo: Seat
+) -> None:
     first = ann.send()
     working = Claude(ann)
     has(bus.reply(bob.send(), "ack"), ann)
     reader.send()
     Claude(reader)
     same((bob.final_wakes(), bob.state()), ([], "deferred"))
+    with working.puppet.connect() as blocking:
+        waiting = Background(partial(blocking.ask, ceo, "Which one?"))
+        beside = Claude(bob)
+        person = bus.acting_as(ceo)
+        person.reply(person.inbox()[0].id, "This one")
+        waiting.result()
     working.answer(first)
-    Claude(bob)
+    for seat in (cy, ann):
+        has(bus.reply(seat.send(), "ack"), bob)
+    bus.operator.control.pause(bob)
+    beside.end()
+    Claude(cy)
+    same(ann.final_wakes(), ["boot"])

@@ -11,9 +11,13 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+import psycopg
+
 import wakebus
 from wakebus.base.processes import Process
 from wakebus.base.python_command import python_module
+from wakebus.client.caller import Caller
+from wakebus.client.needs import read_needs
 from wakebus.config import FILE_NAME
 from wakebus.home.paths import Home, data_folder
 from wakebus.host.daemons import find_daemon
@@ -34,6 +38,14 @@ MARKER = "marker"
 
 Clients = dict[str, wakebus.Bus]
 _clients: ContextVar[Clients] = ContextVar("clients")
+
+
+def _with_credential(
+    connected: Caller, credential: str, seat: str, session: int | None
+) -> wakebus.Bus:
+    caller = copy.copy(connected)
+    caller.credential, caller.seat, caller.session = credential, seat, session
+    return wakebus.Bus(caller)
 
 
 class Bus:
@@ -75,10 +87,20 @@ class Bus:
             clients["session"] = puppet.connect()
         shared = clients["session"].caller
         assert shared.connection  # opens it again if it was closed
-        caller = copy.copy(shared)
-        caller.credential, caller.seat = puppet.env["CW_TOKEN"], puppet.seat
-        caller.session = puppet.session
-        return wakebus.Bus(caller)
+        return _with_credential(shared, puppet.env["CW_TOKEN"], puppet.seat, puppet.session)
+
+    def acting_as(self, seat: str) -> wakebus.Bus:
+        """A person, or a script with the seat's token. It needs no process and no connection."""
+        is_human = "human" in self.seats[seat]
+        credential = f"as:{seat}" if is_human else self.operator.control.create_token(seat)
+        return _with_credential(self.operator.caller, credential, seat, None)
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """For trying out what would disturb other steps. Nobody else ever sees it."""
+        with self.operator.transaction():
+            yield
+            raise psycopg.Rollback
 
     def sql(self, query: str, *arguments: object) -> list[tuple[Any, ...]]:
         cursor = self.operator.caller.connection.execute(query, arguments or None)
@@ -164,6 +186,11 @@ class Bus:
             " AND kind = %s AND strpos(body, %s) > 0 ORDER BY id",
             *(kind, about),
         )
+
+    def needs(self, *seats: str) -> list[str]:
+        """The kinds of the items about these seats on the list of what needs a person."""
+        needs, _ = read_needs(self.operator, self.operator.spending.budgets(), None)
+        return sorted(it.kind for it in needs if it.seat in seats)
 
     def dismiss(self, seats: Sequence[str]) -> None:
         """Ends the sessions of a step's seats, and keeps its leftover mail from booting more."""

@@ -24,6 +24,7 @@ T = TypeVar("T")
 PROGRAM = [sys.executable, "-I", "-S", "-Xutf8", str(Path(__file__).with_name("puppet_program.py"))]
 SESSION = [*PROGRAM, "session"]
 NUDGE = [*PROGRAM, "nudge"]
+WITH_SKIPPING_CLOCK = [sys.executable, "-P", str(Path(__file__).with_name("skipping_clock.py"))]
 
 
 class Arrivals(Generic[T]):

@@ -51,7 +51,7 @@ def start_buses(folder: Path, steps: list[Step]) -> dict[str, Bus]:
         buses[step.setup.name].seats |= dict(step.seats.values())
         for _, settings in step.seats.values():
             if "dir" in settings:
-                _make_folder(buses[step.setup.name].folder / settings["dir"], step.needs_git)
+                _make_folder(buses[step.setup.name].folder, settings["dir"], step.needs_git)
     for bus in buses.values():
         bus.write_file()
     for bus, command in [(bus, bus.start_cw("up", "--no-monitor")) for bus in buses.values()]:
@@ -69,8 +69,11 @@ def _new_bus(folder: Path, url: str, setup: Setup) -> Bus:
     return Bus(folder / setup.name, own_url, {"database": own_url, **setup.settings})
 
 
-def _make_folder(path: Path, is_repository: bool) -> None:
-    if is_repository and not path.exists():
-        subprocess.run(["git", "init", "--quiet", path], check=True)
-        subprocess.run(["git", "commit", "-qm", "Start", "--allow-empty"], cwd=path, check=True)
-    path.mkdir(exist_ok=True)
+def _make_folder(top: Path, folder: str, is_repository: bool) -> None:
+    """A repository is at the first part of `folder`, and has a committed file in the last."""
+    (path := top / folder).mkdir(parents=True, exist_ok=True)
+    repository = top / folder.partition("/")[0]
+    if is_repository and not (repository / ".git").exists():
+        (path / "README").touch()
+        for command in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "-m", "Start"]):
+            subprocess.run(["git", *command], cwd=repository, check=True)
