@@ -170,7 +170,9 @@ def test_only_a_crash_of_a_persons_engine_fails_the_seats_open_request(team, hir
             runner.children()[0].kill()
         else:
             agent.tmux("kill-server")
-    eventually(lambda: agent.session("origin = 'connect' AND NOT running"))
+    # Not the newest session, since a reminder may have booted another by now.
+    ended = "SELECT 1 FROM wakebus.session WHERE origin = 'connect' AND NOT running"
+    eventually(lambda: team.sql(ended))
     assert team.bus.show(request)[0].state == ("failed" if ending == "killed" else "open")
 
 

@@ -65,6 +65,7 @@ def _approve(number):
     )
 
 
+# Swapped in last, since a token may hold the text of another swap.
 _CEO = {":token": "'$(cw token create ceo 2>/dev/null)'"}
 
 PAGE_RULES = {
@@ -115,9 +116,9 @@ PAGE_RULES = {
             swap={"shipper": "builder"},
         ),
         "SELECT": Run(swap=_CEO),
-        "SELECT * FROM wakebus.reply": Run(swap=_CEO | {"12": id_of("cw handoff ceo hi")}),
-        "SELECT * FROM wakebus.show": Run(swap=_CEO | {"12": id_of("cw handoff ceo hi")}),
-        "SELECT wakebus.cancel": Run(swap=_CEO | {"12": id_of("cw --as ceo handoff operator hi")}),
+        "SELECT * FROM wakebus.reply": Run(swap={"12": id_of("cw handoff ceo hi")} | _CEO),
+        "SELECT * FROM wakebus.show": Run(swap={"12": id_of("cw handoff ceo hi")} | _CEO),
+        "SELECT wakebus.cancel": Run(swap={"12": id_of("cw --as ceo handoff operator hi")} | _CEO),
     },
     "jobs.md": {"cw enqueue": _AS_SHOWN, "cw work": _AS_SHOWN},
     "operating.md": {
