@@ -156,4 +156,4 @@ def main() -> None:
         click.echo(f"cw: {printable(str(error))}", err=True)
         sys.exit(getattr(error, "exit_status", 1))
     finally:
-        gc.freeze()  # Nor is it worth collecting at the exit.
+        gc.freeze()  # Collecting at the exit would only delay it.

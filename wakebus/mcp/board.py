@@ -1,12 +1,10 @@
 """The board as MCP tools. The rarer actions share one, since each tool costs tokens."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from wakebus.base.text import quoted
+from wakebus.client.board import Board
 from wakebus.mcp.seat import WHOSE_WORDS, connect, page_of
-
-if TYPE_CHECKING:
-    from wakebus.client.board import Board
 
 _LISTED = 50
 _VERSIONS = 10
@@ -57,7 +55,7 @@ def board(
                 return "\n".join([WHOSE_WORDS, *(it.describe(_EXCERPT) for it in versions)])
 
 
-def _list(shared: "Board", prefix: str) -> str:
+def _list(shared: Board, prefix: str) -> str:
     items = shared.list(prefix, _LISTED + 1)
     more = ["There are more: give a longer prefix."] * (len(items) > _LISTED)
     return "\n".join([*(f"{it.key}: {it.note}" for it in items[:_LISTED]), *more]) or "No keys."
