@@ -44,6 +44,10 @@ BEGIN
         NEW.depth := author.depth + 1;
         IF NEW.causes IS NULL THEN
             NEW.causes := causes_of_new_request(NEW.session, author.causes);
+            -- Answers bring their causes back, so a busy lead's would otherwise grow without end.
+            IF cardinality(NEW.causes) > 1 THEN
+                NEW.causes := coalesce(nullif(open_among(NEW.causes), '{}'), NEW.causes);
+            END IF;
             NEW.serves := served_by_new_request(NEW.session, NEW.causes);
         ELSIF open_among(NEW.causes) = '{}' THEN
             -- Naming a request that is over does not take new work out of the task in hand.
