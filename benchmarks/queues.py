@@ -75,6 +75,9 @@ class System:
     def fill(self, backlog):
         for _ in range(backlog // 10_000):
             self.send(10_000)
+        with self.team.connection() as connection:
+            connection.patience = None
+            connection.execute("VACUUM ANALYZE")  # or autovacuum would join in at random
 
 
 @contextmanager
@@ -101,9 +104,6 @@ def latencies(cluster, samples, size=SMALL):
 def drain_rate(cluster, name, backlog):
     with system(cluster, name) as each:
         each.fill(backlog)
-        with each.team.connection() as connection:
-            connection.patience = None
-            connection.execute("VACUUM ANALYZE")  # or autovacuum would join in at random
         return float(each.start("drain", backlog).stdout.readline())
 
 
@@ -118,7 +118,6 @@ def rate(worker, most_jobs=5000, most_seconds=3):
 def default_drain_rate(cluster, name):
     with system(cluster, name) as each:
         each.fill(10_000)
-        each.team.sql("VACUUM ANALYZE")
         return rate(each.start("work"))
 
 

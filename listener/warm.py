@@ -36,7 +36,7 @@ _LONGEST_WAIT_FOR_START = 15
 _LONGEST_START = 60
 _FIRST_PAUSE = 0.2
 _LONGEST_PAUSE = 300
-# Each takes 7 MB. With two, a quick second wake also gets one that has had time to warm up.
+# Each takes about 10 MB. With two, a quick second wake also gets one that has had time to warm up.
 _SPARES = 2
 
 

@@ -18,6 +18,7 @@ class Spender:
         self.name = name
         self.calls = []  # when the model was called, which is what a vendor would bill
         self._steps_left = {}
+        self._forgotten = set()
         self._numbers = count()
         self.model = Model(self._next_step)
         self.settings = {
@@ -35,7 +36,7 @@ class Spender:
         self.model.requests.clear(), self.model.billed.clear()  # or a long run would fill memory
         news = "\n".join(text for _, text in request.news)
         for number, kind, _, body in MAIL.findall(news):
-            if kind == "request":
+            if kind == "request" and int(number) not in self._forgotten:
                 self._steps_left.setdefault(int(number), 999 if ENDLESS in body else 3)
         if WAKE.search(news) or "your turn was interrupted" in news:
             return Call("inbox")
@@ -49,4 +50,5 @@ class Spender:
         return Call("Read", {"file_path": f"missing-{next(self._numbers)}"}, on_bus=False)
 
     def forget(self, request):
+        self._forgotten.add(request)  # It may yet see mail that it read before the cancel.
         self._steps_left.pop(request, None)
