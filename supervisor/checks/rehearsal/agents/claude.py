@@ -1,9 +1,20 @@
 """Plays claude for one turn, under the real runner, by speaking its stream of JSON."""
 
+import json
 from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
 
 from wakebus.supervisor.checks.rehearsal.agents.agent import Agent, Json, new_id
 from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
+
+
+def add_to_record(path: Path, output_tokens: int) -> None:
+    """Writes a sight of one model call into claude's own record of a conversation."""
+    made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": output_tokens}}
+    entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
+    with path.open("a") as record:
+        print(json.dumps(entry), file=record)
 
 
 class Claude(Agent):

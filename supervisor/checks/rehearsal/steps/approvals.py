@@ -19,8 +19,8 @@ def _may(session: Puppet, command: str = "make test", tool: str = "Bash") -> boo
     return session.bus.session.ask_permission(tool, {"command": command}).allowed
 
 
-def _pending(bus: Bus, seat: Seat) -> list[int]:
-    return [it.id for it in bus.operator.approvals.pending() if it.seat == seat]
+def _pending(seat: Seat) -> list[int]:
+    return [it.id for it in seat.pending_approvals()]
 
 
 @step(bob=NUDGED)
@@ -29,7 +29,7 @@ def an_approval_wakes_the_seat_and_allows_exactly_that_call_once(
 ) -> None:
     request, session = bob.at_work()
     same([_may(session), _may(session)], [False, False])
-    [approval] = _pending(bus, bob)
+    [approval] = _pending(bob)
     [page] = bus.alerts(bob, "approval")
     has(page, "make test", str(request))
     refused(session.bus.approvals.approve, approval)
@@ -50,7 +50,7 @@ def an_approval_wakes_the_seat_and_allows_exactly_that_call_once(
 def a_standing_grant_holds_until_it_is_revoked(bus: Bus, bob: Seat) -> None:
     _, session = bob.at_work()
     _may(session)
-    [approval] = _pending(bus, bob)
+    [approval] = _pending(bob)
     bus.operator.approvals.approve(approval, always=True)
     has(bob.nudged().wake, "approval")
     same([_may(session), _may(session), _may(session, "make all")], [True, True, False])
@@ -65,14 +65,14 @@ def a_denial_gives_its_reason_and_is_final_for_that_request(bus: Bus, bob: Seat)
     request, session = bob.at_work()
     _may(session)
     session.exit()
-    bus.operator.approvals.deny(_pending(bus, bob)[0], "Use the quick tests")
+    bus.operator.approvals.deny(_pending(bob)[0], "Use the quick tests")
     session = bob.booted()
     has(session.bus.inbox()[-1].body, "Use the quick tests")
-    same((_may(session), _pending(bus, bob)), (False, []))
+    same((_may(session), _pending(bob)), (False, []))
     session.bus.reply(request, "done")
     bob.send()
     session.read()
-    same((_may(session), len(_pending(bus, bob))), (False, 1))
+    same((_may(session), len(_pending(bob))), (False, 1))
 
 
 @step()
@@ -80,17 +80,17 @@ def five_calls_may_wait_and_cancelling_withdraws_them(bus: Bus, bob: Seat) -> No
     request, session = bob.at_work()
     with suppress(Refused):
         _may(session, "x" * (257 << 10))
-    same(_pending(bus, bob), [])
+    same(_pending(bob), [])
     same([_may(session, f"make {number}") for number in range(7)], [False] * 7)
-    same(len(_pending(bus, bob)), 5)
+    same(len(_pending(bob)), 5)
     session.bus.session.end_turn()
     held_back = bob.send()
     session.read()
     _may(session, "make room")
-    bus.operator.approvals.approve(_pending(bus, bob)[0])
+    bus.operator.approvals.approve(_pending(bob)[0])
     has(bus.reply(held_back, "timer"), "again")
     bus.operator.cancel(request)
-    same((_pending(bus, bob), _may(session, "make 0")), ([], False))
+    same((_pending(bob), _may(session, "make 0")), ([], False))
 
 
 @step()
@@ -102,6 +102,6 @@ def a_call_that_two_requests_need_waits_until_both_have_ended(bus: Bus, bob: Sea
     session.read()
     _may(session)
     bus.operator.cancel(first)
-    [approval] = _pending(bus, bob)
+    [approval] = _pending(bob)
     bus.operator.cancel(second)
     refused(bus.operator.approvals.approve, approval)

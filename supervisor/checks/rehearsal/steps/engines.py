@@ -5,13 +5,12 @@ import os
 import socket
 import subprocess
 import time
-from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
 from wakebus.supervisor.checks.rehearsal.agents.agent import Agent
-from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude, add_to_record
 from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
 from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
 from wakebus.supervisor.checks.rehearsal.agents.reasonix import Reasonix
@@ -70,7 +69,7 @@ def it_is_metered_and_its_calls_wait_for_approval(bus: Bus, bob: Seat, case: str
     becomes(partial(bus.operator.spending.of_request, request), (101, 10, Decimal("0.000321")))
     same(first.may_run("make test"), False)
     first.end()
-    [asked] = [it for it in bus.operator.approvals.pending() if it.seat == bob]
+    [asked] = bob.pending_approvals()
     has(str(asked.input), "make test")
     same((bob.final_wakes(), bus.replies(request, "report")), (["boot"], []))
 
@@ -114,8 +113,7 @@ def a_full_conversation_is_replaced_and_a_usage_limit_waited_out(
     reminded.overflow()
     same((fresh := _STAND_INS[case](bob)).resumed, None)
     fresh.reach_usage_limit(resets := int(time.time()) + 3600)
-    tried_at = "SELECT date_part('epoch', retry_at) FROM wakebus.seat WHERE name = %s"
-    same((bus.column(tried_at, bob), bus.state(request)), ([resets], "open"))
+    same((bob.retry_at(), bus.state(request)), (resets, "open"))
 
 
 @step(
@@ -132,10 +130,10 @@ def codex_gets_the_seat_s_settings_and_asks_before_an_edit(bus: Bus, bob: Seat, 
     same((agent.settings["model"], agent.settings["sandbox"]), ("chosen", "read-only"))
     has(agent.settings["runtimeWorkspaceRoots"], str(agent.puppet.folder / "more"))
     same(agent.may_edit("../outside"), False)
-    has(str([it.input for it in bus.operator.approvals.pending() if it.seat == bob]), "../outside")
+    has(str([it.input for it in bob.pending_approvals()]), "../outside")
     ann.send()
     same(Codex(ann, may_ask=False).may_run("make"), False)
-    same([it for it in bus.operator.approvals.pending() if it.seat == ann], [])
+    same(ann.pending_approvals(), [])
 
 
 @step(bob={"engine": "reasonix", "dir": "SEAT", "args": ["--permission-mode", "read-only"]})
@@ -184,9 +182,7 @@ def a_connected_engine_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -
         run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(bus.folder / "record"))
         becomes(bob.state, "running")
         terminal.puppet.bus.inbox()
-        made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": 7}}
-        entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
-        (bus.folder / "record").write_text(json.dumps(entry) + "\n")
+        add_to_record(bus.folder / "record", 7)
         becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 7)
         run_hook("StopFailure", error="The API is down")
         has(bus.reply(request, "report"), "API is down")

@@ -88,7 +88,7 @@ def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus,
             session.bus.reply(each, f"It begins {'and goes on ' * 30}to the end")
         session.bus.session.ask_permission("Bash", {"command": "make deploy"})
         session.bus.handoff(operator, "Which one?")
-    [asked] = [it.id for it in bus.operator.approvals.pending() if it.seat == bob]
+    [asked] = [it.id for it in bob.pending_approvals()]
     page = operator.booted()
     has(page.wake, "Which one?", "make deploy", f"cw approve {asked}", "It begins", "3 more")
     lacks(page.wake, "to the end")

@@ -118,8 +118,7 @@ def a_usage_limit_is_waited_out(bus: Bus, bob: Seat) -> None:
     resets = int(time.time()) + 3600
     agent.emit(type="rate_limit_event", rate_limit_info={"status": "rejected", "resetsAt": resets})
     agent.end_session(is_error=True, result="Limit reached")
-    tried_at = "SELECT date_part('epoch', retry_at) FROM wakebus.seat WHERE name = %s"
-    same((bus.column(tried_at, bob), len(bus.replies(request, "report"))), ([resets], 2))
+    same((bob.retry_at(), len(bus.replies(request, "report"))), (resets, 2))
     same((bob.final_wakes(), bus.state(request)), (["boot"], "open"))
     bus.operator.control.resume(bob)
     has(Claude(bob).prompt, f"request {request}")

@@ -1,18 +1,16 @@
 """What the real runner does during a turn: metering, limits, interruptions and approvals."""
 
-import json
 import os
 import signal
 import subprocess
 import time
-from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
 from wakebus.base.processes import Process
 from wakebus.engines.meter import UNRECORDED_CALLS
-from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude, add_to_record
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     Background,
@@ -140,10 +138,7 @@ def a_subagent_s_calls_are_metered_too(bus: Bus, bob: Seat) -> None:
     agent = Claude(bob)
     (records := bus.folder / f"record-{bob}" / "subagents").mkdir(parents=True)
     for output in (3, 7):  # A later sight of the same message has more of it.
-        made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": output}}
-        entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
-        with (records / "agent-helper.jsonl").open("a") as record:
-            print(json.dumps(entry), file=record)
+        add_to_record(records / "agent-helper.jsonl", output)
         agent.run_hook("SubagentStop", agent_id="helper", transcript_path=f"{records.parent}.jsonl")
         same(bus.operator.spending.of_request(request).output_tokens, output)
 
@@ -160,7 +155,7 @@ def nobody_is_at_the_terminal_and_a_grant_does_not_follow_a_cd(bus: Bus, bob: Se
     agent = Claude(bob)
     has(str(agent.ask_user()), "deny", "by mail")
     agent.may_run("make clean")
-    [asked] = [it for it in bus.operator.approvals.pending() if it.seat == bob]
+    [asked] = bob.pending_approvals()
     bus.operator.approvals.approve(asked.id, always=True)
     same(agent.may_run("make clean"), True)
     agent.run_hook("PostToolBatch", cwd="/elsewhere")

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from wakebus.client.approvals import Approval
 from wakebus.client.records import Teammate
 from wakebus.supervisor.checks.rehearsal.trial.bus import Bus
 from wakebus.supervisor.checks.rehearsal.trial.puppets import Puppet
@@ -80,6 +81,14 @@ class Seat(str):
 
     def alerts(self) -> list[str]:
         return self._bus.alerts(self)
+
+    def pending_approvals(self) -> list[Approval]:
+        return [it for it in self._bus.operator.approvals.pending() if it.seat == self]
+
+    def retry_at(self) -> float | None:
+        """In seconds since the epoch."""
+        query = "SELECT date_part('epoch', retry_at) FROM wakebus.seat WHERE name = %s"
+        return next(iter(self._bus.column(query, self)), None)
 
     def pass_time(self, minutes: float) -> None:
         """For its reminders, nudges and limits. Returns once the listener has acted on it."""
