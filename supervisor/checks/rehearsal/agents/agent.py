@@ -60,6 +60,10 @@ class Agent:
         """One call of `priced-model`."""
         raise NotImplementedError
 
+    def use_subagent_tokens(self, output: int) -> None:
+        """For an engine that reports them like its own."""
+        self.use_tokens(0, 0, output)
+
     def may_run(self, command: str) -> bool:
         raise NotImplementedError
 
@@ -76,6 +80,9 @@ class Agent:
 
     def overflow(self) -> None:
         """Ends the turn because the conversation is too long."""
+        raise NotImplementedError
+
+    def reach_own_cap(self) -> None:
         raise NotImplementedError
 
     def await_interruption(self) -> None:

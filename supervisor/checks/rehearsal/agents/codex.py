@@ -1,5 +1,6 @@
 """Plays codex's app server."""
 
+import copy
 import json
 import tomllib
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ class Codex(Agent):
         super().__init__(seat)
         same(self.puppet.arguments[0], "app-server")
         asked = self._next(lambda it: it.get("method") == "config/read")
-        self.emit(id=asked["id"], result={"config": {}})
+        self.emit(id=asked["id"], result={"config": {"model": "configured"}})
         opening = self._next(lambda it: it.get("method") in ("thread/start", "thread/resume"))
         self.settings: Json = opening["params"]
         lacks(self.settings.values(), "danger-full-access")
@@ -54,6 +55,15 @@ class Codex(Agent):
                 file=file,
             )
 
+    def use_subagent_tokens(self, output: int) -> None:
+        subagent = copy.copy(self)
+        subagent.conversation, subagent._rollout = new_id(), self._rollout.with_suffix(".sub")
+        subagent.use_tokens(0, 0, output)
+        subagent._notify("turn/started")
+        asked = self._next(lambda it: it.get("method") == "thread/read")
+        thread = {"id": subagent.conversation, "path": str(subagent._rollout)}
+        self.emit(id=asked["id"], result={"thread": thread})
+
     def may_run(self, command: str) -> bool:
         asked = {"threadId": self.conversation, "turnId": "turn", "command": command}
         self.emit(id=1, method="item/commandExecution/requestApproval", params=asked)
@@ -85,6 +95,9 @@ class Codex(Agent):
 
     def overflow(self) -> None:
         self._fail("contextWindowExceeded")
+
+    def reach_own_cap(self) -> None:
+        self._fail("sessionBudgetExceeded")
 
     def _fail(self, kind: str) -> None:
         self._notify("turn/completed", turn={"error": {"message": kind, "codexErrorInfo": kind}})

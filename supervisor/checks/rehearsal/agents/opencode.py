@@ -1,5 +1,6 @@
 """Plays `opencode serve`."""
 
+import copy
 import json
 import time
 from base64 import b64encode
@@ -52,6 +53,12 @@ class Opencode(ServedAgent):
         part = self._new_part("step-finish", tokens=used)
         for _ in range(2):  # as the real one does
             self._announce("message.part.updated", part=part)
+
+    def use_subagent_tokens(self, output: int) -> None:
+        subagent = copy.copy(self)
+        subagent.conversation = new_id()
+        subagent.use_tokens(0, 0, output)
+        subagent._announce("session.idle")
 
     @contextmanager
     def _in_command(self, command: str, **result: str) -> Iterator[str]:

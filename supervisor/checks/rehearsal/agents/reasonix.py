@@ -57,5 +57,9 @@ class Reasonix(ServedAgent):
         self._announce_end("context_length_exceeded")
         self._leave()
 
+    def reach_own_cap(self) -> None:
+        self._announce_end("paused after 9 tool-call rounds")
+        self._leave()
+
     def _announce_end(self, error: str | None) -> None:
         self.emit(kind="turn_done", status="failed" if error else "completed", err=error)

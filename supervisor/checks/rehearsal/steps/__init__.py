@@ -7,6 +7,9 @@ from wakebus.supervisor.checks.rehearsal.steps import (
     approvals,
     board,
     budgets,
+    cancelling,
+    connected,
+    deadlocks,
     endings,
     engines,
     folder,
@@ -15,26 +18,32 @@ from wakebus.supervisor.checks.rehearsal.steps import (
     jobs,
     mail,
     mcp,
+    metering,
     needs,
+    nesting,
     people,
     reloading,
     reminders,
     restarts,
     runner,
+    schedules,
     stopping,
+    tasks,
     turns,
     waits,
     waking,
     warm,
+    workers,
     worktrees,
 )
 from wakebus.supervisor.checks.rehearsal.trial import Step
 
 # Later subjects rely on earlier ones, so the first step that fails is nearest the cause.
 _SUBJECTS = [
-    *(waking, mail, reminders, endings, waits, people, stopping, access, board, folder, guards),
-    *(budgets, approvals, jobs, runner, mcp, turns, engines, warm, worktrees, needs, reloading),
-    *(hosts, restarts),
+    *(waking, mail, cancelling, reminders, endings, waits, deadlocks, people),
+    *(stopping, access, board, folder, guards, nesting, budgets, tasks),
+    *(approvals, jobs, workers, runner, mcp, metering, turns, engines),
+    *(connected, warm, worktrees, needs, reloading, schedules, hosts, restarts),
 ]
 _HAS_GIT = bool(shutil.which("git"))
 

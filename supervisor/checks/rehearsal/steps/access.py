@@ -8,6 +8,7 @@ import psycopg
 import wakebus
 from wakebus.client.history import search
 from wakebus.supervisor.checks.rehearsal.trial import (
+    NUDGED,
     Bus,
     Seat,
     eventually,
@@ -21,7 +22,14 @@ from wakebus.supervisor.checks.rehearsal.trial import (
 from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY, GITHUB_TOKENS
 
 
-@step(bob={"dir": "elsewhere", "env": {"FROM_THE_FILE": "yes"}, "role": "Tests things."})
+@step(
+    bob={
+        "dir": "elsewhere",
+        "env": {"FROM_THE_FILE": "yes", "TMPDIR": "own"},
+        "role": "Tests things.",
+        **NUDGED,
+    }
+)
 def a_session_gets_its_settings_and_no_secret_of_the_bus(bus: Bus, bob: Seat) -> None:
     session = bob.live()
     same((session.folder, bob.teammate().role), (bus.folder / "elsewhere", "Tests things."))
@@ -32,7 +40,11 @@ def a_session_gets_its_settings_and_no_secret_of_the_bus(bus: Bus, bob: Seat) ->
             same((name, secret in value), (name, False))
     same(shutil.which("cw", path=session.env["PATH"]), str(bus.home.bin / "cw"))
     has(session.env, "TMUX_TMPDIR", "SCREENDIR")
-    lacks(session.env, "TMUX")
+    lacks(session.env, "TMUX", "PGPASSFILE")
+    bob.send()
+    nudge = bob.nudged()
+    same((nudge.folder, nudge.env["TMPDIR"], session.env["TMPDIR"]), (session.folder, "own", "own"))
+    lacks(nudge.env, *GITHUB_TOKENS, "PGPASSWORD")
 
 
 @step()
@@ -75,6 +87,12 @@ def only_an_operator_controls_seats(bus: Bus, ann: Seat, bob: Seat) -> None:
     control = session.bus.control
     for act in (control.pause, control.resume, control.stop, control.reset, control.create_token):
         refused(act, bob)
+    refused(control.revoke_token, 1)
+    refused(control.tokens)
+    with raises(wakebus.Refused, "operator"):
+        control.retire_host("elsewhere")
+    with raises(psycopg.Error, "human"):
+        bus.sql("SELECT wakebus.inbox(%s)", f"as:{bob}")
     refused(control.move, bob, "elsewhere", new_host=True)
     refused(session.bus.drop_queue, bob)
     refused(session.bus.spending.add, "1usd")
@@ -118,6 +136,8 @@ def a_token_ends_with_its_session_or_when_it_is_revoked(bus: Bus, bob: Seat) -> 
     with wakebus.Bus.connect(old.env["CW_DATABASE_URL"], token=control.create_token(bob)) as script:
         same(script.reply(sent, "from a script").kind, "answer")
         [token] = [it for it in control.tokens() if it.seat == bob]
+        with raises(psycopg.Error, "token"):
+            bus.sql("SELECT wakebus.inbox(%s)", f"cwt_{token.id}_made-up")
         control.revoke_token(token.id)
         refused(script.inbox)
 

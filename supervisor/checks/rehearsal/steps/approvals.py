@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from wakebus import Refused
 from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
     NUDGED,
     Bus,
     Puppet,
@@ -11,6 +12,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     has,
     refused,
     same,
+    spend,
     step,
 )
 
@@ -105,3 +107,35 @@ def a_call_that_two_requests_need_waits_until_both_have_ended(bus: Bus, bob: Sea
     [approval] = _pending(bob)
     bus.operator.cancel(second)
     refused(bus.operator.approvals.approve, approval)
+
+
+@step(ceo=HUMAN)
+def only_a_standing_grant_outlasts_a_request_that_fails(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    def states() -> list[str]:
+        return [it.state for it in bus.operator.approvals.of_requests([request])]
+
+    request, session = bob.at_work()
+    for number in range(5):
+        _may(session, f"make {number}")
+    used, revoked, unused, standing, _ = _pending(bob)
+    person = bus.acting_as(ceo).approvals
+    for approval in (used, revoked, unused, standing):
+        person.approve(approval, always=approval == standing)
+    person.revoke(revoked)
+    same([_may(session, "make 0"), _may(session, "make 1")], [True, False])
+    granted = [(it.id, it.decided_by) for it in person.grants() if it.seat == bob]
+    same(granted, [(unused, ceo), (standing, ceo)])
+    session.exit(1)
+    same(states(), ["used", "revoked", "withdrawn", "always", "withdrawn", "withdrawn"])
+
+
+@step()
+def the_work_that_a_decision_wakes_belongs_to_its_task(bus: Bus, bob: Seat) -> None:
+    request, session = bob.at_work()
+    has(session.bus.session.ask_permission("Edit", {"a": 1, "b": 2}).text, "not run")
+    session.exit()
+    bus.operator.approvals.approve(_pending(bob)[0])
+    (session := bob.booted()).read()
+    same(session.bus.session.ask_permission("Edit", {"b": 2, "a": 1}).allowed, True)
+    spend(session.bus, "1")
+    same(bus.cost(request), 1)

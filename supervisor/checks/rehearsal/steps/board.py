@@ -143,3 +143,27 @@ def only_its_maker_or_a_person_gives_a_promise_up(bus: Bus, ann: Seat, bob: Seat
     same(board.get(ann).promised_by, [])
     session.exit(1)
     same((bool(board.get(bob).error), bob.final_wakes()), (True, ["boot"]))
+
+
+@step(ceo={"watch": ["SEAT/a", "SEAT/b"], **HUMAN}, cto=HUMAN)
+def reading_a_key_is_the_receipt_for_that_key_alone(bus: Bus, ceo: Seat, cto: Seat) -> None:
+    board, reader = bus.operator.board, bus.acting_as(ceo).board
+    bus.acting_as(cto).board.watch(f"{ceo}/a")
+    told = [board.set(f"{ceo}/{name}", "new").watchers for name in ("a", "a.error", "ab", "b")]
+    same(told, [2, 2, 0, 1])
+    same(reader.get(f"{ceo}/a").error, "new")
+    same((ceo.unread(), cto.unread()), (["board"], ["board"] * 2))
+    same(bus.acting_as(cto).board.unwatch(f"{ceo}/a"), True)
+    board.delete(f"{ceo}/a")
+    has([(it.key, it.version, it.watchers) for it in board.list(ceo)], (f"{ceo}/a", 0, 1))
+
+
+@step(bob={"watch": ["SEAT"]})
+def a_promise_outlasts_a_delete_and_is_no_wait_of_its_maker(bus: Bus, bob: Seat) -> None:
+    request, session = bob.at_work()
+    session.bus.board.set(bob, "old")
+    session.bus.board.promise(bob)
+    session.bus.board.delete(bob)
+    same(session.bus.board.get(bob).promised_by, [bob])
+    session.exit()
+    bus.reply(request, "reminder")

@@ -5,6 +5,7 @@ import shlex
 
 from wakebus.home.paths import write_private
 from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
     SESSION,
     Bus,
     Seat,
@@ -180,3 +181,27 @@ def only_the_interrupted_turn_s_mail_is_handed_back(bus: Bus, bob: Seat) -> None
     session.bus.reply(answered, "done")
     session.exit(75)
     same([it.id for it in bob.booted().bus.inbox()], [current])
+
+
+@step(ceo=HUMAN)
+def an_answer_is_handed_back_unless_it_has_been_dealt_with(bus: Bus, lead: Seat, ceo: Seat) -> None:
+    root, session = lead.at_work()
+    asked = session.bus.handoff(ceo, "Which one?").id
+    session.exit()
+    bus.acting_as(ceo).reply(asked, "This one")
+    (session := lead.booted()).read()
+    session.exit(75)
+    session = lead.booted()
+    same([(it.kind, it.again) for it in session.bus.inbox()], [("answer", True)])
+    session.bus.reply(root, "done")
+    session.exit(75)
+    same(lead.unread(), [])
+
+
+@step()
+def a_parked_seat_is_tried_at_least_every_half_hour(bus: Bus, bob: Seat) -> None:
+    bus.sql("UPDATE wakebus.seat SET tries = 40 WHERE name = %s", bob)
+    bob.send()
+    bob.booted().exit(1)
+    ended = "SELECT date_part('epoch', ended_at) FROM wakebus.session WHERE seat = %s"
+    within((bob.retry_at() or 0) - bus.column(ended, bob)[0], 1800, 1860)

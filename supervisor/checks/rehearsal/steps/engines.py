@@ -1,48 +1,33 @@
-"""Each engine's own part of the runner, booted and beside a person."""
+"""Each engine's own part of the runner."""
 
 import json
-import os
-import socket
-import subprocess
 import time
 from decimal import Decimal
 from functools import partial
-from pathlib import Path
 
 from wakebus.supervisor.checks.rehearsal.agents.agent import Agent
-from wakebus.supervisor.checks.rehearsal.agents.claude import Claude, add_to_record
 from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
 from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
 from wakebus.supervisor.checks.rehearsal.agents.reasonix import Reasonix
-from wakebus.supervisor.checks.rehearsal.agents.zulu import Zulu
+from wakebus.supervisor.checks.rehearsal.agents.stand_ins import STAND_INS
 from wakebus.supervisor.checks.rehearsal.trial import (
-    ENGINE,
-    Background,
     Bus,
     Seat,
     becomes,
     has,
-    lacks,
     same,
     step,
 )
 from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY
 
-_STAND_INS: dict[str, type[Agent]] = {
-    "claude": Claude,
-    "codex": Codex,
-    "opencode": Opencode,
-    "reasonix": Reasonix,
-    "zulu": Zulu,
-}
-_METERED = [name for name in _STAND_INS if name != "zulu"]
+_METERED = [name for name in STAND_INS if name != "zulu"]
 _OF_THE_CASE = {"engine": "CASE", "dir": "SEAT"}
 
 
-@step(each=list(_STAND_INS), bob=_OF_THE_CASE)
+@step(each=list(STAND_INS), bob=_OF_THE_CASE)
 def a_failed_turn_goes_on_in_its_conversation_and_answers(bus: Bus, bob: Seat, case: str) -> None:
     request = bob.send()
-    first = _STAND_INS[case](bob)
+    first = STAND_INS[case](bob)
     has(first.prompt, f"request {request}")
     has(first.mcp.call("inbox"), f"#{request} request")
     first.end(error="The API is down")
@@ -50,7 +35,7 @@ def a_failed_turn_goes_on_in_its_conversation_and_answers(bus: Bus, bob: Seat, c
         bus.column("SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id", bob)[0],
         "API is down",
     )
-    second = _STAND_INS[case](bob)
+    second = STAND_INS[case](bob)
     same((first.resumed, second.resumed), (None, first.conversation))
     has(second.prompt, f"request {request}")
     second.answer(request)
@@ -63,7 +48,7 @@ def a_failed_turn_goes_on_in_its_conversation_and_answers(bus: Bus, bob: Seat, c
 @step(each=_METERED, bob=_OF_THE_CASE)
 def it_is_metered_and_its_calls_wait_for_approval(bus: Bus, bob: Seat, case: str) -> None:
     request = bob.send(budget="1000tokens")
-    first = _STAND_INS[case](bob)
+    first = STAND_INS[case](bob)
     first.mcp.call("inbox")
     first.use_tokens(1, 100, 10)
     becomes(partial(bus.operator.spending.of_request, request), (101, 10, Decimal("0.000321")))
@@ -74,7 +59,7 @@ def it_is_metered_and_its_calls_wait_for_approval(bus: Bus, bob: Seat, case: str
     same((bob.final_wakes(), bus.replies(request, "report")), (["boot"], []))
 
     bus.operator.approvals.approve(asked.id)
-    second = _STAND_INS[case](bob)
+    second = STAND_INS[case](bob)
     same(
         [second.may_run(it) for it in ("make all", "make test", "make test")], [False, True, False]
     )
@@ -90,7 +75,7 @@ def its_words_and_calls_are_in_the_transcript_and_refusals_are_reported(
     bus: Bus, bob: Seat, case: str
 ) -> None:
     request = bob.send()
-    agent = _STAND_INS[case](bob)
+    agent = STAND_INS[case](bob)
     agent.run_command("make test", f"212 passed with {API_KEY}")
     agent.use_tokens(1_000_000, 0, 1)
     agent.run_command("make deploy", "", is_refused=True)
@@ -107,11 +92,11 @@ def a_full_conversation_is_replaced_and_a_usage_limit_waited_out(
     bus: Bus, bob: Seat, case: str
 ) -> None:
     request = bob.send()
-    (first := _STAND_INS[case](bob)).mcp.call("inbox")
+    (first := STAND_INS[case](bob)).mcp.call("inbox")
     first.end()
-    same((reminded := _STAND_INS[case](bob)).resumed, first.conversation)
+    same((reminded := STAND_INS[case](bob)).resumed, first.conversation)
     reminded.overflow()
-    same((fresh := _STAND_INS[case](bob)).resumed, None)
+    same((fresh := STAND_INS[case](bob)).resumed, None)
     fresh.reach_usage_limit(resets := int(time.time()) + 3600)
     same((bob.retry_at(), bus.state(request)), (resets, "open"))
 
@@ -120,7 +105,7 @@ def a_full_conversation_is_replaced_and_a_usage_limit_waited_out(
     bob={
         "engine": "codex",
         "dir": "SEAT",
-        "args": ["--model", "chosen", "--sandbox", "read-only", "--add-dir", "more"],
+        "args": ["--model", "chosen", "--sandbox", "read-only", "--add-dir", "more", "-c", "a=1"],
     },
     ann={"engine": "codex", "dir": "SEAT", "approvals": False},
 )
@@ -129,68 +114,50 @@ def codex_gets_the_seat_s_settings_and_asks_before_an_edit(bus: Bus, bob: Seat, 
     agent = Codex(bob)
     same((agent.settings["model"], agent.settings["sandbox"]), ("chosen", "read-only"))
     has(agent.settings["runtimeWorkspaceRoots"], str(agent.puppet.folder / "more"))
+    has(agent.puppet.arguments, "--config=a=1")
     same(agent.may_edit("../outside"), False)
     has(str([it.input for it in bob.pending_approvals()]), "../outside")
-    ann.send()
-    same(Codex(ann, may_ask=False).may_run("make"), False)
-    same(ann.pending_approvals(), [])
+    capped = ann.send()
+    same((agent := Codex(ann, may_ask=False)).may_run("make"), False)
+    same((ann.pending_approvals(), agent.settings["model"]), ([], "configured"))
+    agent.reach_own_cap()
+    bus.reply(capped, "failure")
 
 
-@step(bob={"engine": "reasonix", "dir": "SEAT", "args": ["--permission-mode", "read-only"]})
+@step(
+    bob={
+        "engine": "reasonix",
+        "dir": "SEAT",
+        "args": ["--permission-mode", "read-only", "--max-steps", "9"],
+    }
+)
 def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bob: Seat) -> None:
     (servers := bus.folder / bob / ".mcp.json").write_text('{"mcpServers": {"mine": {}}}')
-    bob.send()
+    request = bob.send()
     agent = Reasonix(bob, "read-only")
     has(json.loads(servers.read_text())["mcpServers"], "mine", "wakebus")
     has(agent.prompt, "colleague", "use_capability")
     same(agent.may_run("{}", "mcp__wakebus__inbox"), True)
+    same(agent.option("max-steps"), "9")
+    agent.reach_own_cap()
+    bus.reply(request, "failure")
 
 
-@step(bob=ENGINE)
-def a_connected_engine_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -> None:
-    _, keyboard = os.openpty()
-    connecting = bus.start_cw("connect", bob, stdin=keyboard)
-    terminal = Agent(bob)
-    lacks(terminal.puppet.arguments, "--print")
-    plugin = Path(terminal.option("plugin-dir") or "") / ".claude-plugin/plugin.json"
-    hooks = json.loads(plugin.read_text())["hooks"]
-    inbox_path = str(bus.home.sockets / "inbox")
-    env = terminal.puppet.env | {
-        "CLAUDE_CODE_MESSAGING_SOCKET": inbox_path,
-        "CLAUDE_PID": str(terminal.puppet.pid),
+@step(
+    bob={
+        "engine": "opencode",
+        "dir": "SEAT",
+        "args": ["--agent", "plan", "--variant", "high", "--auto", "--other"],
+        "env": {"OPENCODE_PERMISSION": '{"edit": "deny"}'},
     }
-
-    def run_hook(name: str, **details: str) -> subprocess.Popen[bytes]:
-        hook = subprocess.Popen(
-            hooks[name][0]["hooks"][0]["command"], shell=True, env=env, stdin=subprocess.PIPE
-        )
-        assert hook.stdin
-        with hook.stdin:
-            hook.stdin.write(json.dumps({"hook_event_name": name, **details}).encode() + b"\n")
-        return hook
-
-    def next_wake() -> str:
-        with inbox.accept()[0] as connection:
-            return connection.makefile().readline()
-
-    with socket.create_server(inbox_path, family=socket.AF_UNIX) as inbox:
-        run_hook("SessionStart")
-        becomes(bob.state, "idle")
-        request = bob.send("secret plans")
-        has(wake := Background(next_wake).result(), f"request {request}")
-        lacks(wake, "secret")
-        run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(bus.folder / "record"))
-        becomes(bob.state, "running")
-        terminal.puppet.bus.inbox()
-        add_to_record(bus.folder / "record", 7)
-        becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 7)
-        run_hook("StopFailure", error="The API is down")
-        has(bus.reply(request, "report"), "API is down")
-        becomes(bob.state, "idle")
-    same(bob.final_wakes(), ["nudge"])
-    terminal.puppet.exit()
-    bus.output_of(connecting)
-    same((Claude(bob).resumed, bus.state(request)), (bob, "open"))
+)
+def opencode_gets_the_seat_s_settings(bus: Bus, bob: Seat) -> None:
+    bob.send()
+    agent = Opencode(bob)
+    same((agent.settings["agent"], agent.settings["variant"]), ("plan", "high"))
+    has(agent.puppet.arguments, "--other")
+    same(json.loads(agent.puppet.env["OPENCODE_PERMISSION"])["edit"], "deny")
+    same(agent.may_run("make"), True)
 
 
 @step(bob={"engine": "reasonix", "dir": "SEAT", "approvals": False, "args": ["--model", "chosen"]})

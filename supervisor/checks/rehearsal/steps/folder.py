@@ -93,12 +93,13 @@ def a_save_that_is_behind_its_key_becomes_a_conflict(bus: Bus, key: Seat) -> Non
 
 @step(key=HUMAN)
 def a_link_or_a_file_that_cannot_be_a_value_is_left_alone(bus: Bus, key: Seat) -> None:
-    link, binary, large = (bus.folder / "board" / f"{key}-{name}" for name in "abc")
+    link, binary, large, misnamed = (bus.folder / "board" / f"{key}-{name}" for name in "abc?")
+    misnamed.write_text("text")
     (private := bus.folder / key).write_text("private")
     link.symlink_to(private)
     binary.write_bytes(b"\xff\x00")
     large.write_text("x" * (2**20 + 1))
-    for path in (link, binary, large):
+    for path in (link, binary, large, misnamed):
         eventually(partial(bus.alerts, path.name), "an alert that names the file")
     same(bus.operator.board.list(key), [])
     bus.operator.board.set(link.name, "through the link")
@@ -112,3 +113,17 @@ def a_save_from_an_editor_that_missed_a_write_is_pointed_out(bus: Bus, key: Seat
     _mirrored(bus, key, "one\ntwo\nfrom the bus\n").write_text("one\ntwo\nfrom the editor\n")
     becomes(partial(_value, bus, key), "one\ntwo\nfrom the editor\n")
     eventually(key.alerts, "an alert about the lost write")
+
+
+@step(key=HUMAN)
+def saving_the_same_text_keeps_a_promise_or_clears_an_error(bus: Bus, key: Seat) -> None:
+    path = _mirrored(bus, nested := f"{key}/below/result", "green")
+    for version in (2, 3):
+        _catch_up(bus, key)
+        if version == 2:
+            bus.acting_as(key).board.promise(nested)
+        else:
+            bus.operator.board.set(f"{nested}.error", "it failed")
+        path.write_text("green")
+        becomes(lambda: bus.operator.board.get(nested).version, version)
+    same(bus.operator.board.get(nested)[-2:], (None, []))

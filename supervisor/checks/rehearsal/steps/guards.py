@@ -1,9 +1,8 @@
-"""The wake limit, the session cap, the nesting cap and the send limit."""
+"""The wake limit, the session cap and the send limit."""
 
 from functools import partial
 from typing import Any
 
-import wakebus
 from wakebus import Refused
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
 from wakebus.supervisor.checks.rehearsal.trial import (
@@ -15,7 +14,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     Seat,
     eventually,
     has,
-    lacks,
     raises,
     refused,
     same,
@@ -66,35 +64,39 @@ def each_window_of_the_wake_limit_holds(bus: Bus, bob: Seat) -> None:
 
 def _wakes_until_deferred(bus: Bus, seat: Seat) -> int:
     session = seat.live()
-    for count in range(1, 30):
+    for count in range(1, 22):
         sent = seat.send()
         if not session.bus.session.end_turn():
             return count
         session.bus.reply(sent, "done")
-    return 30
+    return 22
 
 
-@step()
-def the_default_wake_limit_is_twenty_a_minute(bus: Bus, bob: Seat) -> None:
-    same(_wakes_until_deferred(bus, bob), 20)
+@step(bob={"wake_limit": []})
+def a_seat_may_have_no_wake_limit(bus: Bus, bob: Seat) -> None:
+    same(_wakes_until_deferred(bus, bob), 22)
 
 
 @step(on=CROWDED)
 def a_seat_has_the_bus_s_wake_and_send_limits(bus: Bus, bob: Seat) -> None:
     same(_wakes_until_deferred(bus, bob), 10)
-    with wakebus.Bus.connect(bus.url, token=bus.operator.control.create_token(bob)) as script:
-        for _ in range(30):
-            script.board.set(bob, "x")
-        refused(script.board.set, bob, "x")
+    script = bus.acting_as(bob)
+    for _ in range(30):
+        script.board.set(bob, "x")
+    refused(script.board.set, bob, "x")
+    for _ in range(31):
+        bus.operator.board.set(bob, "a person has no limit")
 
 
 @step(on=CROWDED)
 def the_session_cap_serves_seats_in_the_order_that_they_came(
-    bus: Bus, busy: Seat, second: Seat, first: Seat
+    bus: Bus, busy: Seat, second: Seat, first: Seat, paused: Seat, taken: Seat
 ) -> None:
-    session = busy.live()
-    for seat in (first, second):
+    with bus.connected(taken):
+        session = busy.live()
+    for seat in (paused, first, second):
         has(bus.reply(waiting := seat.send(), "ack"), "session cap")
+    bus.operator.control.pause(paused)
     second.pass_time(120)
     same((second.state(), bus.replies(waiting, "reminder")), ("deferred", []))
     busy.send()
@@ -124,47 +126,6 @@ def the_session_cap_leaves_out_the_blocked_the_idle_and_pages(
         _finish(worker)
         session.bus.reply(request.id, "helped")
         same(waiting.result().body, "helped")
-
-
-@step(ceo=HUMAN)
-def the_nesting_cap_holds_a_request_until_it_is_released(
-    bus: Bus, ann: Seat, bob: Seat, ceo: Seat
-) -> None:
-    sessions = {ann: ann.at_work()[1], bob: bob.live()}
-    for sender, to in ((ann, bob), (bob, ann)):
-        sent = sessions[sender].bus.handoff(to, "pass it on").id
-        has([it.id for it in sessions[to].bus.inbox()], sent)
-    held, also_held = (sessions[ann].bus.handoff(bob, "too deep").id for _ in range(2))
-    to_a_person = sessions[ann].bus.handoff(ceo, "help").id
-    has(bus.reply(held, "ack"), "held")
-    bus.reply(also_held, "ack")
-    same([bus.state(it) for it in (held, also_held, to_a_person)], ["held", "held", "open"])
-    lacks(sessions[bob].read(), "request")
-    refused(sessions[bob].bus.show, held)
-    same(bus.needs(bob), ["held", "held"])
-    [alert] = ann.alerts()
-    has(alert, f"cw show {held}")
-
-    refused(sessions[ann].bus.control.release, held)
-    same(bus.operator.control.release(held), [held])
-    same([it.id for it in sessions[bob].bus.inbox()], [held])
-    same(bus.state(sessions[bob].bus.handoff(ann, "level two").id), "open")
-    bus.settle()
-    same(len(bus.replies(held, "ack")), 1)
-
-    ann.send("a person's mail starts afresh")
-    sessions[ann].read()
-    same(bus.state(sessions[ann].bus.handoff(bob, "level two").id), "open")
-
-
-@step()
-def a_lead_may_hand_out_any_number_of_tasks_in_turn(bus: Bus, lead: Seat, worker: Seat) -> None:
-    leading, working = lead.at_work()[1], worker.live()
-    for number in range(8):
-        task = leading.bus.handoff(worker, f"task {number}").id
-        same(working.bus.reply(task, "done").kind, "answer")
-        leading.read()
-    same(lead.alerts(), [])
 
 
 @step(
@@ -198,7 +159,9 @@ def the_send_limit_refuses_all_but_a_short_answer(
         (bus.replies(request, "answer"), bus.operator.board.get(seat).value),
         (["I was in a loop"], text),
     )
-    seat.pass_time(65)
+    seat.pass_time(45)
+    refused(session.bus.announce, text)
+    seat.pass_time(20)
     session.bus.board.set(seat, "again")
 
 

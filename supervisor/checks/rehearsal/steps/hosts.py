@@ -1,7 +1,9 @@
 """Several hosts on one database, and pruning its history."""
 
+import json
 import os
 import signal
+from decimal import Decimal
 
 import wakebus
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
@@ -76,14 +78,17 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
 
 
 @step(on=CROWDED, ceo=HUMAN)
-def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, ceo: Seat) -> None:
+def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, bob: Seat, ceo: Seat) -> None:
     finished, unread_answer, still_open = (ceo.send() for _ in range(3))
     bus.settle()
-    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
-        person.inbox()
-        person.reply(finished, "done")
-        bus.operator.inbox()
-        person.reply(unread_answer, "done")
+    (person := bus.acting_as(ceo)).inbox()
+    person.reply(finished, "done")
+    bus.operator.inbox()
+    person.reply(unread_answer, "done")
+    session = bob.live()
+    for command in ("make", "make test"):
+        session.bus.session.ask_permission("Bash", {"command": command})
+    bus.operator.approvals.approve(bob.pending_approvals()[0].id, always=True)
     unread_news = bus.operator.announce("news").id
     for value in ("old", "current"):
         bus.operator.board.set(ceo, value)
@@ -98,6 +103,37 @@ def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, ceo: Seat) -> None:
     )
     same(bus.operator.show(unread_news)[0].body, "news")
     same([it.value for it in bus.operator.board.history(ceo)], ["current"])
+    approvals = session.bus.approvals
+    same((len(approvals.grants()), len(approvals.pending()), bob.wakes()), (1, 1, ["boot"]))
+    bus.operator.approvals.deny(approvals.pending()[0].id)
+
+
+@step(on=CROWDED, ceo=HUMAN)
+def hosts_share_people_and_the_strictest_budget_decides(bus: Bus, ceo: Seat) -> None:
+    def host_after_listing(host: str, *, notify: bool) -> str | None:
+        seats = json.dumps([{"name": ceo, "human": True, "wakeable": notify}])
+        bus.sql(
+            "SELECT wakebus.declare_seats(%s, 1, false, %s, to_jsonb(s))"
+            " FROM wakebus.seat s WHERE name = %s",
+            *(host, seats, ceo),
+        )
+        return ceo.teammate().host
+
+    def limits_after(budgets: list[dict[str, object]]) -> list[Decimal]:
+        bus.sql("SELECT wakebus.declare_budgets('far', %s)", json.dumps(budgets))
+        return [
+            it.limit - it.added
+            for it in bus.operator.spending.budgets()
+            if it.window == 3600 and not it.seat
+        ]
+
+    with bus.undone():
+        same(host_after_listing("far", notify=False), "rehearsal")
+        same([host_after_listing(it, notify=True) for it in ("far", "third")], ["far", "far"])
+        same(
+            sorted(limits_after([{"seat": "", "unit": "usd", "amount": 1, "span": "1h"}])), [1, 10]
+        )
+        same(limits_after([]), [10])
 
 
 @step(on=CROWDED)

@@ -1,6 +1,5 @@
 """Job queues. Each step names its queue after its seat."""
 
-import signal
 import threading
 import time
 from functools import partial
@@ -9,7 +8,6 @@ import wakebus
 from wakebus.client.jobs.records import Job
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
-    SESSION,
     Background,
     Bus,
     Seat,
@@ -22,11 +20,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     step,
     within,
 )
-from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
-
-
-def _client(bus: Bus) -> wakebus.Bus:
-    return wakebus.Bus.connect(bus.url)
 
 
 @step(queue=HUMAN)
@@ -66,8 +59,9 @@ def a_job_that_fails_is_retried_and_then_kept(bus: Bus, queue: Seat) -> None:
     same(([it.body for it in operator.jobs(queue)], operator.drop_queue(queue)), (["b"], 1))
 
 
-@step(queue=HUMAN)
-def an_idle_worker_is_given_a_job_that_no_other_can_take(bus: Bus, queue: Seat) -> None:
+@step(each=["short", "long"], queue=HUMAN)
+def an_idle_worker_is_given_a_job_that_no_other_can_take(bus: Bus, queue: Seat, case: str) -> None:
+    body = "a b" * (1 if case == "short" else 5000)
     in_hand: list[Job] = []
     may_finish = threading.Event()
 
@@ -75,74 +69,15 @@ def an_idle_worker_is_given_a_job_that_no_other_can_take(bus: Bus, queue: Seat) 
         in_hand.append(job)
         may_finish.wait()
 
-    with _client(bus) as first:
+    with wakebus.Bus.connect(bus.url) as first:
         working = Background(partial(first.work, queue, hold, limit=1))
         becomes(lambda: [it.workers for it in bus.operator.queues() if it.name == queue], [1])
-        bus.operator.enqueue(queue, "a")
-        eventually(lambda: in_hand, "the job to start")
+        bus.operator.enqueue(queue, body)
+        same(eventually(lambda: in_hand, "the job to start")[0].body, body)
         same(bus.operator.work(queue, in_hand.append, timeout=0.1), 0)
         same([it.state for it in bus.operator.jobs(queue)], ["running"])
         may_finish.set()
         same((working.result(), len(in_hand), bus.operator.jobs(queue)), (1, 1, []))
-
-
-@step(queue=HUMAN)
-def a_frozen_worker_s_job_goes_to_another(bus: Bus, queue: Seat) -> None:
-    [job] = bus.operator.enqueue(queue, "the text")
-    env = bus.env | {"REHEARSAL_SEAT": queue}
-    worker = bus.start_cw("work", queue, "--lease", "1s", "--max-jobs", 1, "--", *SESSION, env=env)
-    command = queue.booted()
-    same((command.wake, command.env["CW_JOB_ID"]), ("the text", str(job)))
-    worker.send_signal(signal.SIGSTOP)
-    done: list[Job] = []
-    with _client(bus) as other:
-        Background(partial(other.work, queue, done.append, backoff=0.01, limit=1)).result()
-    same([(it.id, it.attempt) for it in done], [(job, 2)])
-    worker.send_signal(signal.SIGCONT)
-    await_exit(command.process)
-    bus.output_of(worker)
-    same(bus.operator.jobs(queue), [])
-
-
-@step(queue=HUMAN)
-def a_command_s_status_counts_and_a_killed_worker_s_job_is_taken_back(
-    bus: Bus, queue: Seat
-) -> None:
-    bus.operator.enqueue(queue, "the text")
-    env = bus.env | {"REHEARSAL_SEAT": queue}
-    worker = bus.start_cw(
-        "work", queue, "--lease", "1h", "--backoff", "10ms", "--", *SESSION, env=env
-    )
-    queue.booted().leave(3)
-    same((command := queue.booted()).env["CW_JOB_ATTEMPT"], "2")
-    worker.kill()
-    await_exit(command.process)
-    done: list[Job] = []
-    with _client(bus) as other:
-        Background(partial(other.work, queue, done.append, backoff=0.01, limit=1)).result()
-    same([it.attempt for it in done], [3])
-
-
-@step()
-def a_lease_is_renewed_while_the_worker_s_token_holds(bus: Bus, bob: Seat) -> None:
-    def expiry() -> list[object]:
-        return bus.column("SELECT expires_at FROM wakebus.worker WHERE queue = %s", bob)
-
-    started, lost = threading.Event(), threading.Event()
-
-    def hold(job: Job) -> None:
-        started.set()
-        lost.wait()
-
-    bus.operator.enqueue(bob, "a")
-    with wakebus.Bus.connect(bus.url, token=bus.operator.control.create_token(bob)) as script:
-        working = Background(partial(script.work, bob, hold, lease=1, on_lost=lost.set))
-        eventually(started.is_set, "the job to start")
-        first = expiry()
-        eventually(lambda: expiry() != first, "the lease to be renewed")
-        bus.operator.control.stop(bob)
-        refused(working.result)
-    same(len(bus.operator.jobs(bob)), 1)
 
 
 @step()
@@ -159,3 +94,34 @@ def a_batch_records_each_result_and_only_an_operator_drops_jobs(bus: Bus, bob: S
     same(script.retry_jobs(bob, [last]), 1)
     same({it.id: it.state for it in script.jobs(bob)}, {first: "failed", last: "ready"})
     same((kept := script.job(bob, first)) and kept.body, "a")
+
+
+@step(queue=HUMAN)
+def retrying_and_dropping_touch_only_the_jobs_that_they_name(bus: Bus, queue: Seat) -> None:
+    def counts() -> list[tuple[int, ...]]:
+        return [it[1:] for it in operator.queues() if queue in it.name]
+
+    operator = bus.operator
+    for hidden in (queue, f".{queue}"):
+        operator.enqueue(hidden, "a")
+        operator.work(hidden, lambda _: 1 / 0, attempts=1, until_empty=True)
+    operator.enqueue(queue, "b")
+    operator.work(queue, lambda _: 1 / 0, backoff=3600, limit=1)
+    ready, dropped = operator.enqueue(queue, *"cd")
+    same(counts(), [(2, 0, 1, 1, 0)])
+    same([it.body for it in operator.jobs(queue, "retrying")], ["b"])
+    refused(operator.retry_jobs, queue, [ready])
+    same((operator.drop_jobs(queue, [dropped]), operator.retry_jobs(queue)), (1, 1))
+    same((counts(), operator.drop_jobs(queue)), ([(2, 0, 1, 0, 0)], 0))
+    same((operator.drop_queue(queue), len(operator.jobs(f".{queue}", "failed"))), (3, 1))
+    refused(operator.enqueue, f"{queue} x", "a")
+
+
+@step(queue=HUMAN)
+def a_job_has_five_attempts_and_a_stopped_worker_uses_none(bus: Bus, queue: Seat) -> None:
+    bus.operator.enqueue(queue, *"abc")
+    worker = bus.operator.worker(queue, lambda _: worker.stop(), batch=3)
+    same(worker.run(), 1)
+    same([(it.body, it.attempts) for it in bus.operator.jobs(queue)], [("b", 0), ("c", 0)])
+    bus.operator.work(queue, lambda _: 1 / 0, batch=2, backoff=0, until_empty=True)
+    same([(it.state, it.attempts) for it in bus.operator.jobs(queue)], [("failed", 5)] * 2)

@@ -1,12 +1,14 @@
-"""A request's life: sending, reading, waiting, cancelling and deadlines."""
+"""Sending, reading and searching mail, and waiting for an answer."""
 
 import json
+from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import psycopg
 
-import wakebus
-from wakebus import Refused, RequestFailed, TimedOut
+from wakebus import Refused, TimedOut
+from wakebus.client.history import search
 from wakebus.client.rendering import render_inbox
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -42,10 +44,12 @@ def a_key_makes_a_send_safe_to_repeat(bus: Bus, ceo: Seat) -> None:
     first, again = (bus.operator.handoff(ceo, "once", key=ceo) for _ in range(2))
     same((again.id, first.repeated, again.repeated), (first.id, False, True))
     refused(ceo.send, "another text", key=ceo)
+    refused(ceo.send, "once", key=ceo, kind="decision")
+    refused(bus.operator.handoff, "operator", "once", key=ceo)
     same(ceo.unread(), ["request"])
-    with wakebus.Bus.connect(bus.url, as_seat=ceo) as other_sender:
-        same(other_sender.handoff(ceo, "once", key=ceo).repeated, False)
-        other_sender.reply(first.id, "done")
+    other_sender = bus.acting_as(ceo)
+    same(other_sender.handoff(ceo, "once", key=ceo).repeated, False)
+    other_sender.reply(first.id, "done")
     same(ceo.send("once", key=ceo), first.id)
 
 
@@ -60,7 +64,11 @@ def mail_that_is_refused_or_rolled_back_is_not_sent(bus: Bus, bob: Seat) -> None
     with raises(ZeroDivisionError), bus.operator.transaction():
         bob.send()
         raise ZeroDivisionError
-    same((bob.final_wakes(), bob.unread()), ([], []))
+    with psycopg.connect(bus.url) as own:
+        bob.send(connection=own)
+        bus.operator.enqueue(bob, "a job", connection=own)
+        own.rollback()
+    same((bob.final_wakes(), bob.unread(), bus.operator.jobs(bob)), ([], [], []))
 
 
 @step(lead=NUDGED)
@@ -91,63 +99,6 @@ def an_answer_that_a_waiter_does_not_collect_wakes_the_seat(
         has(lead.nudged().wake, "answer")
 
 
-@step(lead=NUDGED, worker=NUDGED)
-def cancelling_also_cancels_what_a_request_led_to(bus: Bus, lead: Seat, worker: Seat) -> None:
-    root, leading = lead.at_work()
-    part = leading.bus.handoff(worker, "a part").id
-    working = worker.booted()
-    working.read()
-    refused(working.bus.cancel, part)
-    same(bus.operator.cancel(root), [root, part])
-    same((bus.state(root), bus.state(part)), ("cancelled", "cancelled"))
-    lead.nudged()
-    worker.nudged()
-    same([(it.kind, it.reply_to) for it in working.bus.inbox()], [("report", part)])
-    same(working.bus.reply(part, "too late").kind, "report")
-    with raises(RequestFailed):
-        bus.operator.wait(root, timeout=20)
-
-
-@step(helper=HUMAN)
-def a_request_with_two_causes_lasts_until_both_have_ended(
-    bus: Bus, lead: Seat, helper: Seat
-) -> None:
-    with bus.operator.transaction():
-        first, second = lead.send(), lead.send()
-    session = lead.booted()
-    session.read()
-    for_both = session.bus.handoff(helper, "for both").id
-    for_first = session.bus.handoff(helper, "for the first", cause=first).id
-    same(bus.operator.cancel(first), [first, for_first])
-    same(bus.operator.cancel(second), [second, for_both])
-
-
-@step()
-def a_request_that_is_cancelled_unread_wakes_nobody(bus: Bus, bob: Seat) -> None:
-    bus.operator.control.pause(bob)
-    bus.operator.cancel(bob.send())
-    bus.operator.control.resume(bob)
-    same((bob.final_wakes(), bob.unread()), ([], []))
-
-
-@step()
-def a_deadline_fails_the_request_and_tells_the_session_to_stop(bus: Bus, bob: Seat) -> None:
-    session = bob.live()
-    in_time = bob.send(deadline=3600)
-    # Read before it commits, so that the deadline cannot come first on a slow machine.
-    with bus.operator.transaction():
-        sent = bob.send(deadline=0.3)
-        bus.sql("SELECT wakebus.inbox(%s)", session.env["CW_TOKEN"])
-    has(bus.reply(sent, "failure"), "deadline")
-    with raises(RequestFailed, "deadline"):
-        bus.operator.wait(sent, timeout=20)
-    [notice] = session.bus.inbox()
-    same((notice.kind, notice.reply_to, bus.state(in_time)), ("report", sent, "open"))
-    has(notice.body, "Stop working")
-    session.bus.reply(sent, "late, but done")
-    same(bus.operator.wait(sent, timeout=20).body, "late, but done")
-
-
 @step()
 def the_command_line_asks_and_gets_the_answer(bus: Bus, bob: Seat) -> None:
     asking = bus.start_cw("handoff", bob, "Run the tests", "--wait")
@@ -156,17 +107,6 @@ def the_command_line_asks_and_gets_the_answer(bus: Bus, bob: Seat) -> None:
     same((request["body"], request["state"]), ("Run the tests", "open"))
     session.bus.reply(request["id"], "All pass")
     same(bus.output_of(asking), "All pass\n")
-
-
-@step(ceo=HUMAN)
-def an_asker_is_woken_when_somebody_else_cancels(bus: Bus, bob: Seat, ceo: Seat) -> None:
-    session = bob.live()
-    own, other = (session.bus.handoff(ceo, "Which one?").id for _ in range(2))
-    same(session.bus.cancel(own), [own])
-    session.exit()
-    same(bob.final_wakes(), ["boot"])
-    bus.operator.cancel(other)
-    same([it.reply_to for it in bob.booted().bus.inbox() if it.kind == "failure"], [other])
 
 
 @step()
@@ -180,41 +120,6 @@ def a_full_page_has_room_for_what_needs_action(bus: Bus, ann: Seat, bob: Seat) -
     same(session.read(), ["report"])
 
 
-@step(ceo=HUMAN)
-def what_an_answer_leads_to_belongs_to_the_same_task(bus: Bus, lead: Seat, ceo: Seat) -> None:
-    root, session = lead.at_work()
-    first = session.bus.handoff(ceo, "Which one?").id
-    session.exit()
-    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
-        person.reply(first, "This one")
-        (session := lead.booted()).read()
-        second, third = (session.bus.handoff(ceo, "And then?").id for _ in range(2))
-        session.exit()
-        same((lead.final_wakes(), bus.replies(root, "reminder")), (["boot", "boot"], []))
-        bus.operator.control.pause(lead)
-        person.reply(second, "That one")
-    same(bus.operator.cancel(root), [root, third])
-    bus.operator.control.resume(lead)
-    same(lead.final_wakes(), ["boot", "boot"])  # The answer is no longer worth a turn.
-
-
-@step(ceo=HUMAN, cto=HUMAN)
-def cancelling_reaches_past_an_answered_request_and_leaves_that(
-    bus: Bus, lead: Seat, worker: Seat, ceo: Seat, cto: Seat
-) -> None:
-    root, leading = lead.at_work()
-    part = leading.bus.handoff(worker, "a part").id
-    (working := worker.booted()).read()
-    question = working.bus.handoff(ceo, "Which one?").id
-    working.bus.reply(part, "I have asked")
-    refused(working.bus.reply, part, "later", wake_in=60)
-    refused(working.bus.reply, part, " \n")
-    unrelated = bus.acting_as(cto).handoff(ceo, "Lunch?").id
-    same(bus.operator.cancel(root), [root, question])
-    same((bus.state(part), bus.state(unrelated)), ("answered", "open"))
-    refused(bus.operator.cancel, part)
-
-
 @step(ceo=HUMAN, cto=HUMAN)
 def an_inbox_is_printed_with_what_needs_action_first(bus: Bus, ceo: Seat, cto: Seat) -> None:
     reader, writer = bus.acting_as(ceo), bus.acting_as(cto)
@@ -225,3 +130,31 @@ def an_inbox_is_printed_with_what_needs_action_first(bus: Bus, ceo: Seat, cto: S
     same(len(reader.inbox(max_bytes=15, peek=True)), 1)
     bodies = [line[4:] for line in render_inbox(reader.inbox()).splitlines() if "  | " in line]
     same(bodies[:3], ["last a request", "then an answer", "first news"])
+
+
+@step(ceo=HUMAN, cto=HUMAN)
+def an_inserted_announcement_can_be_replied_to(bus: Bus, ceo: Seat, cto: Seat) -> None:
+    insert = "INSERT INTO wakebus.agent_org_handoff (sender, recipient, kind, body)"
+    with bus.undone():
+        bus.sql(f"{insert} VALUES (%s, '*', 'announcement', 'news')", cto)
+        [news] = (reader := bus.acting_as(ceo)).inbox()
+        same((news.body, reader.reply(news.id, "thanks")[1:3]), ("news", ("report", cto)))
+    for sender, kind in (("nobody", "request"), (cto, "nonsense")):
+        with raises(psycopg.Error):
+            bus.sql(f"{insert} VALUES (%s, %s, %s, 'x')", sender, ceo, kind)
+
+
+@step(cto=HUMAN)
+def history_is_filtered_and_marks_nothing_read(bus: Bus, bob: Seat, cto: Seat) -> None:
+    def found(text: str | None = None, **filters: Any) -> list[int]:
+        return [it.id for it in search(asker.caller, text, **filters)]
+
+    asker = bus.acting_as(bob)
+    first, second = (asker.handoff(cto, text).id for text in ("50% off", "500 off"))
+    for request in (first, second):
+        bus.reply(request, "ack")
+    answer = bus.acting_as(cto).reply(first, "done").id
+    same((found(), len(found(kind="ack"))), ([first, second, answer], 2))
+    same((found("50%"), found(sender=cto), found(state="open")), ([first], [answer], [second]))
+    same((found(limit=1), found(before=second)), ([answer], [first]))
+    same((found(since=timedelta(0)), cto.unread()), ([], ["request"]))

@@ -6,7 +6,6 @@ from contextlib import closing
 
 from psycopg.conninfo import make_conninfo
 
-import wakebus
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient
 from wakebus.supervisor.checks.rehearsal.trial import (
@@ -68,6 +67,7 @@ def the_inbox_comes_in_pages_with_bodies_marked_as_a_colleague_s(bus: Bus, bob: 
     same(("".join(parts).count("é"), parts[-1].endswith("the end")), (7000, True))
     within(max(len(it.encode()) for it in parts), 1, 7000)
     has(mcp.call("show", id=after), "  | after it", "colleague")
+    has(mcp.call("show", id=first), "  | one")
     same(bob.unread(), [])
 
 
@@ -88,6 +88,7 @@ def handoff_and_reply_do_what_their_arguments_say(bus: Bus, lead: Seat, worker: 
     mcp.call("reply", id=second, body="halfway", progress=True)
     same((bus.replies(second, "progress"), bus.state(second)), (["halfway"], "open"))
     has(mcp.error("reply", id=second, body="later", wake_in="soon"), "soon")
+    mcp.error("handoff", to=worker, body="forged", kind="answer")
     mcp.call("reply", id=second, body="later", wake_in="15m")
     due_in = (
         "SELECT date_part('epoch', wake_at - now()) FROM wakebus.agent_org_handoff WHERE id = %s"
@@ -111,11 +112,12 @@ def mail_says_who_wrote_it_what_it_is_about_and_whether_it_is_repeated(
     agent.mcp.error("show", id=ceo.send("not for bob"))
     bus.operator.control.pause(ann)
     agent.end_session(is_error=True, result="Overloaded")
-    has(Claude(bob).mcp.call("inbox"), "interrupted")
+    page = Claude(bob).mcp.call("inbox").splitlines()
+    has(next(line for line in page if line.startswith(f"#{request} ")), "interrupted")
 
 
-@step(bob=ENGINE)
-def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat) -> None:
+@step(bob=ENGINE, ceo=HUMAN)
+def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat, ceo: Seat) -> None:
     bob.send()
     mcp, board = Claude(bob).mcp, bus.operator.board
     mcp.call("board", action="promise", key=bob)
@@ -143,6 +145,10 @@ def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat) -> None:
     has(mcp.call("board", action="history", key=bob), "  | one", "  | two")
     mcp.call("board", action="delete", key=bob)
     same(board.get(bob).value, None)
+    with bus.operator.transaction():
+        for number in range(51):
+            bus.acting_as(ceo).board.watch(f"{ceo}/{number}")
+    has(mcp.call("board", action="list", key=ceo).splitlines()[-1], "more")
 
 
 @step(ceo=HUMAN)
@@ -170,6 +176,6 @@ def a_server_of_its_own_gives_its_connection_back_when_idle(bus: Bus, bob: Seat)
 def announce_reaches_every_other_seat(bus: Bus, bob: Seat, ceo: Seat) -> None:
     bob.send()
     Claude(bob).mcp.call("announce", body="main is frozen")
-    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
-        same([(it.kind, it.body) for it in person.inbox()], [("announcement", "main is frozen")])
+    [news] = bus.acting_as(ceo).inbox()
+    same((news.kind, news.body), ("announcement", "main is frozen"))
     same(bob.unread(), ["request"])

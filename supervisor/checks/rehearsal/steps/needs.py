@@ -1,11 +1,9 @@
 """What a person reads: the list of what needs them, the status and the report."""
 
 import json
-from decimal import Decimal
 from functools import partial
 
 from wakebus.client.needs import dismiss
-from wakebus.client.spending import ModelCall
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -15,6 +13,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     has,
     refused,
     same,
+    spend,
     step,
 )
 
@@ -27,7 +26,7 @@ def each_item_stays_until_it_is_dealt_with(bus: Bus, ann: Seat, bob: Seat, ceo: 
     question = session.bus.handoff(ceo, "Which one?", kind="decision").id
     session.bus.session.ask_permission("Bash", {"command": "make"})
     refused(dismiss, session.bus, failed)
-    session.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal(1))])
+    spend(session.bus, "1")
     session.await_end()
     becomes(partial(bus.needs, ann, bob, ceo), ["approval", "budget", "failure", "question"])
 
@@ -40,7 +39,7 @@ def each_item_stays_until_it_is_dealt_with(bus: Bus, ann: Seat, bob: Seat, ceo: 
 @step(on=CROWDED, ceo=HUMAN)
 def status_show_and_report_say_what_happened(bus: Bus, bob: Seat, ceo: Seat) -> None:
     request, session = bob.at_work()
-    session.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal("0.5"))])
+    spend(session.bus, "0.5")
     session.bus.handoff(ceo, "Per key or per user?", kind="decision")
     session.bus.reply(request, "done")
     session.exit()

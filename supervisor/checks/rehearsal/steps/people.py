@@ -2,7 +2,6 @@
 
 import socket
 
-import wakebus
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -10,6 +9,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     Background,
     Bus,
     Seat,
+    eventually,
     has,
     lacks,
     same,
@@ -23,12 +23,16 @@ NOTIFIED = {"human": True, "notify": SESSION}
 @step(ceo=NOTIFIED)
 def a_decision_runs_the_notify_command_until_that_works(bus: Bus, ceo: Seat) -> None:
     ceo.send("no need to page", kind="report")
-    sent = ceo.send(f"Ship it? The key is {API_KEY}", kind="decision")
+    with bus.operator.transaction():
+        sent = ceo.send(
+            f"Ship it? The key is {API_KEY} {'x' * 400} still {'x' * 400} cut", kind="decision"
+        )
+        bus.acting_as(ceo).show(ceo.send("already read"))
     ceo.booted().exit(1)
     page = ceo.booted()
     has(page.wake.splitlines()[0], f"decision {sent} ")
-    has(page.wake, "Ship it?", f"reply {sent}")
-    lacks(page.wake, API_KEY, "no need")
+    has(page.wake, "Ship it?", "still", f"reply {sent}")
+    lacks(page.wake, API_KEY, "no need", "already read", " cut")
     lacks(page.env.values(), *GITHUB_TOKENS.values())
     has([it.id for it in page.bus.inbox(peek=True)], sent)
     page.exit()
@@ -42,12 +46,13 @@ def a_question_waits_for_a_person_for_as_long_as_it_takes(bus: Bus, bob: Seat, c
     session = bob.live()
     asked = session.bus.handoff(ceo, "Which one?", kind="decision").id
     session.exit()
-    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
-        person.inbox()
-        for _ in range(2):
-            ceo.pass_time(600)
-        same((bus.state(asked), ceo.wakes()), ("open", []))
-        person.reply(asked, "This one")
+    person = bus.acting_as(ceo)
+    for expected in ("decision", "reminder"):
+        eventually(ceo.unread, f"the {expected}")
+        same([it.kind for it in person.inbox()], [expected])
+        ceo.pass_time(600)
+    same((bus.state(asked), ceo.wakes(), ceo.unread()), ("open", [], []))
+    person.reply(asked, "This one")
     answer = bob.booted().bus.inbox()[-1]
     same((answer.body, answer.from_human), ("This one", True))
 
@@ -62,8 +67,7 @@ def a_burst_is_one_page_to_a_url_whose_secret_no_agent_gets(bus: Bus, bob: Seat,
     with socket.create_server(("127.0.0.1", 0)) as receiver:
         bus.seats[ceo]["notify"] = f"json://127.0.0.1:{receiver.getsockname()[1]}/$PAGE_TOPIC"
         bus.hang_up()
-        with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
-            failed = person.handoff(bob, "please").id
+        failed = bus.acting_as(ceo).handoff(bob, "please").id
         session = bob.booted()
         lacks(session.env, "PAGE_TOPIC")
         with bus.operator.transaction():
@@ -86,12 +90,13 @@ def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus,
     with session.bus.transaction():
         for each in answered:
             session.bus.reply(each, f"It begins {'and goes on ' * 30}to the end")
-        session.bus.session.ask_permission("Bash", {"command": "make deploy"})
+        for command in ("make deploy", f"echo {API_KEY}"):
+            session.bus.session.ask_permission("Bash", {"command": command})
         session.bus.handoff(operator, "Which one?")
-    [asked] = [it.id for it in bob.pending_approvals()]
+    [asked, with_secret] = [it.id for it in bob.pending_approvals()]
     page = operator.booted()
-    has(page.wake, "Which one?", "make deploy", f"cw approve {asked}", "It begins", "3 more")
-    lacks(page.wake, "to the end")
+    has(page.wake, "Which one?", "make deploy", f"cw approve {asked}", "It begins", "4 more")
+    lacks(page.wake, "to the end", API_KEY, f"cw approve {with_secret}")
     page.exit()
     same(len(operator.final_wakes()), 1)
 

@@ -1,11 +1,10 @@
-"""Applying a changed wakebus.yaml: seats that come and go, renaming and schedules."""
+"""Applying a changed wakebus.yaml: defaults, seats that come and go, and renaming."""
 
-from datetime import UTC
-from decimal import Decimal
+from datetime import timedelta
 
-import wakebus
-from wakebus.client.records import ScheduleInfo
-from wakebus.client.spending import ModelCall
+from wakebus.client.checkouts.git import Git
+from wakebus.config import FILE_NAME
+from wakebus.config.reading import read_config
 from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -17,9 +16,24 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     lacks,
     refused,
     same,
+    spend,
     step,
 )
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
+
+
+@step(on=RELOADED)
+def the_defaults_are_the_manual_s(bus: Bus, bob: Seat) -> None:
+    limits = "limit_counts, limit_windows::text, max_depth, most_messages, most_bytes"
+    same(
+        bus.sql(f"SELECT {limits} FROM wakebus.seat WHERE name = %s", bob),
+        [([20, 120], "{00:01:00,01:00:00}", 20, 10_000, 50_000_000)],
+    )
+    same(bus.sql("SELECT max_sessions, sleeps FROM wakebus.host"), [(16, False)])
+    budgets = bus.operator.spending.budgets()
+    same([(it.limit, it.window) for it in budgets if not (it.seat or it.request)], [(100, 86400)])
+    bus.write_file()
+    same(read_config(bus.folder / FILE_NAME).max_turn, timedelta(hours=2))
 
 
 @step(on=RELOADED, bob={"watch": ["SEAT"]}, cy={"budget": "1usd/1h"})
@@ -29,25 +43,37 @@ def up_applies_the_file_and_nothing_does_before(
     listener, added = bus.listener, Seat.on(bus, f"new-{ann}")
     owed, retired = ann.at_work()
     retired.bus.board.promise(ann)
+    retired.bus.session.ask_permission("Bash", {"command": "make"})
+    script = bus.acting_as(ann)
+    bus.sql("UPDATE wakebus.seat SET engine = 'codex', conversation = name WHERE name = %s", bob)
     park = "UPDATE wakebus.seat SET tries = 9, trouble = 'it broke', retry_at = now() + '1 hour'"
     bus.sql(f"{park} WHERE name = %s", parked)
     parked.send()
     spent, spending = cy.at_work()
-    spending.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal(1))])
+    spend(spending.bus, "1")
     spending.await_end()
     bus.seats[added] = bus.seats.pop(ann)
     bus.seats[bob] |= {"env": {"EDITED": "yes"}, "watch": [], "remind_after": "10ms"}
-    bus.seats[cy] |= {"budget": "5usd/1h"}
+    bus.seats[cy] |= {"budget": "5usd/1h", "role": "Edited."}
+    bus.settings |= {"max_sessions": 17, "sleeps": True}
     bus.write_file()
     session = bob.live()
     lacks(session.env, "EDITED")
     session.exit()
 
     has(bus.up(), ann, bob, added)
-    same(bus.listener, listener)
+    same((bus.listener, cy.teammate().role), (listener, "Edited."))
+    same(bus.sql("SELECT max_sessions, sleeps FROM wakebus.host"), [(17, True)])
     has(bus.reply(owed, "failure"), "retired")
     await_exit(retired.process)
     refused(ann.send)
+    refused(script.inbox)
+    becomes(ann.pending_approvals, [])
+    with bus.undone():
+        bus.operator.announce("news")
+        lacks(ann.unread(), "announcement")
+    lacks([it.name for it in bus.operator.team()], ann)
+    same(bus.column("SELECT conversation FROM wakebus.seat WHERE name = %s", bob), [None])
     eventually(lambda: bus.operator.board.get(ann).error, "a retired seat's promise to break")
     parked.booted()
     same(bus.operator.board.set(bob, "no longer watched").watchers, 0)
@@ -67,12 +93,16 @@ def a_broken_file_leaves_the_old_settings_in_force(bus: Bus, bob: Seat) -> None:
     same(bus.listener, listener)
 
 
-@step(on=RELOADED, ceo=HUMAN)
-def a_renamed_seat_keeps_its_work_watches_and_spend(bus: Bus, bob: Seat, ceo: Seat) -> None:
+@step(on=RELOADED, git=True, bob={"dir": "SEAT", "worktree": True}, ceo=HUMAN)
+def a_renamed_seat_keeps_all_that_it_has(bus: Bus, bob: Seat, ceo: Seat, back: Seat) -> None:
+    bus.sql("UPDATE wakebus.seat SET retired = true WHERE name = %s", back)
     request, old = bob.at_work()
+    old.bus.session.ask_permission("Bash", {"command": "make"})
     old.bus.session.report(conversation=bob)
-    old.bus.session.record_calls([ModelCall("one", "model", 1, 0, 0, 1, Decimal(2))])
+    spend(old.bus, "2")
     old.bus.board.watch(bob)
+    old.print("its output")
+    eventually(bus.home.session_log(bob, old.session).exists, "its log")
     asked = old.bus.handoff(ceo, "Which one?").id
     builder = Seat.on(bus, f"renamed-{bob}")
     bus.seats[builder] = bus.seats.pop(bob) | {"renamed_from": bob}
@@ -80,8 +110,11 @@ def a_renamed_seat_keeps_its_work_watches_and_spend(bus: Bus, bob: Seat, ceo: Se
 
     session = builder.booted()
     await_exit(old.process)
-    with wakebus.Bus.connect(bus.url, as_seat=ceo) as person:
-        person.reply(asked, "This one")
+    bus.acting_as(ceo).reply(asked, "This one")
+    same((session.folder, len(builder.pending_approvals())), (old.folder, 1))
+    same(Git(session.folder).current_branch(), f"wakebus/{builder}")
+    same(bus.home.session_log(builder, old.session).exists(), True)
+    back.live().exit()
     same(bus.operator.board.set(bob, "new").watchers, 1)
     mail = {it.kind: it for it in session.bus.inbox()}
     same((mail["request"].id, mail["answer"].reply_to), (request, asked))
@@ -89,37 +122,3 @@ def a_renamed_seat_keeps_its_work_watches_and_spend(bus: Bus, bob: Seat, ceo: Se
     same([it.usd for it in bus.operator.spending.by_seat() if it.seat == builder], [2])
     session.bus.reply(request, "done")
     session.exit()
-
-
-@step(on=RELOADED)
-def a_schedule_sends_each_run_once_and_skips_while_one_is_open(
-    bus: Bus, bob: Seat, ann: Seat
-) -> None:
-    nightly = {"cron": "0 2 * * *", "timezone": "Asia/Tokyo", "to": ann, "body": "Update."}
-    often = {"cron": "* * * * * *", "to": bob, "body": "Look.", "budget": "5usd"}
-    bus.settings["schedules"] = {"nightly": nightly, "often": often}
-    bus.hang_up()
-
-    def schedule(name: str) -> ScheduleInfo:
-        return next(it for it in bus.operator.schedules() if it.name == name)
-
-    session = bob.booted()
-    eventually(lambda: schedule("often").skipped, "a run to be skipped")
-    [run] = [it for it in session.bus.inbox() if it.kind == "request"]
-    same((run.sender, run.body), ("operator", "Look."))
-    same([it.limit for it in bus.operator.spending.budgets() if it.request == run.id], [5])
-    session.bus.reply(run.id, "done")
-    becomes(bob.unread, ["request"])
-    due = eventually(lambda: schedule("nightly").next_at, "the time of the next run")
-    same(f"{due.astimezone(UTC):%R}", "17:00")
-
-    bus.sql(
-        "UPDATE wakebus.schedule SET next_at = next_at - interval '9 days' WHERE recipient = %s",
-        ann,
-    )
-    del bus.settings["schedules"]["often"]
-    bus.hang_up()
-    ann.booted()
-    same([(it.name, it.skipped) for it in bus.operator.schedules()], [("nightly", 0)])
-    same(bus.column("SELECT next_at > now() FROM wakebus.schedule"), [True])
-    same(ann.unread().count("request"), 1)

@@ -3,7 +3,15 @@
 from functools import partial
 
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED
-from wakebus.supervisor.checks.rehearsal.trial import NUDGED, Bus, Seat, becomes, has, same, step
+from wakebus.supervisor.checks.rehearsal.trial import (
+    NUDGED,
+    Bus,
+    Seat,
+    becomes,
+    has,
+    same,
+    step,
+)
 
 
 def _reminders(bus: Bus, request: int) -> int:
@@ -112,3 +120,11 @@ def a_command_with_a_request_in_hand_is_left_to_work(bus: Bus, bob: Seat) -> Non
         bob.pass_time(6)
     becomes(bob.wakes, ["boot", "nudge", "nudge", "nudge"])
     same(session.bus.reply(sent, "done at last").kind, "answer")
+
+
+@step(bob={"wake_limit": "1/2h"})
+def the_clock_stands_while_the_boot_is_deferred(bus: Bus, bob: Seat) -> None:
+    bob.live().exit()
+    _await_stopped_clock(bus, sent := bob.send())
+    bob.pass_time(100)
+    same((_reminders(bus, sent), bob.state()), (0, "deferred"))

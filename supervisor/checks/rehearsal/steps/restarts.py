@@ -114,12 +114,13 @@ def one_seat_s_error_blocks_no_other(bus: Bus, ann: Seat, bob: Seat) -> None:
 
 
 @step(on=RESTARTED)
-def down_ends_sessions_and_their_work_goes_on_at_up(bus: Bus, bob: Seat) -> None:
+def down_ends_sessions_and_their_work_goes_on_at_up(bus: Bus, ann: Seat, bob: Seat) -> None:
     request, session = bob.at_work()
     processes = bus.listener, session.process, session.start("daemon")
-    bus.cw("down")
-    same([it.is_alive() for it in processes], [False] * 3)
-    bus.up()
+    with bus.connected(ann) as person:
+        bus.cw("down")
+        same(([it.is_alive() for it in processes], person.inbox()), ([False] * 3, []))
+        bus.up()
     same([(it.id, it.again) for it in bob.booted().bus.inbox()], [(request, True)])
 
 

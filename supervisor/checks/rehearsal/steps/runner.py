@@ -1,5 +1,6 @@
 """An engine's booted session under the real runner: its turns, conversation and failures."""
 
+import json
 import os
 import re
 import signal
@@ -8,6 +9,7 @@ import time
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
+    HUMAN,
     Bus,
     Seat,
     eventually,
@@ -35,10 +37,12 @@ def an_engine_is_booted_and_answers_through_mcp(bus: Bus, bob: Seat) -> None:
     has(agent.prompt, f"request {request} from operator")
     lacks(agent.prompt, "secret")
     has(" ".join(engine.arguments), "--model chosen")
+    lacks(" ".join(engine.arguments), "git commit")
     same((agent.option("allowedTools"), agent.resumed), ("mcp__wakebus", None))
     same([it for it in engine.arguments if re.search("bypass|dangerous|permission-mode", it)], [])
     same((engine.folder, engine.env.get("MINE")), (bus.folder / "elsewhere", "yes"))
     lacks(engine.env, "CLAUDECODE")
+    same(json.loads(engine.env["CW_LAUNCH"])["max_turn"], 3 * 3600)
     lacks(engine.env.values(), *GITHUB_TOKENS.values())
     has(agent.mcp.call("inbox"), "secret plans")
     agent.say(f"My key is {API_KEY}, and that is all")
@@ -68,12 +72,20 @@ def later_mail_goes_on_in_the_same_conversation_until_a_reset(bus: Bus, bob: Sea
         bus.operator.control.reset(bob)
 
 
-@step(bob={"fresh_when_done": True, **ENGINE})
-def fresh_when_done_keeps_a_conversation_only_while_work_is_open(bus: Bus, bob: Seat) -> None:
+@step(bob={"fresh_when_done": True, **ENGINE}, ceo=HUMAN)
+def fresh_when_done_keeps_a_conversation_only_while_work_is_open(
+    bus: Bus, bob: Seat, ceo: Seat
+) -> None:
     request, first = _at_work(bob)
     first.end_session()
     same((reminded := Claude(bob)).resumed, first.conversation)
+    asked = reminded.puppet.bus.handoff(ceo, "Which one?").id
     reminded.answer(request)
+    bus.settle()
+    bus.acting_as(ceo).reply(asked, "This one")
+    same((answered := Claude(bob)).resumed, first.conversation)
+    answered.mcp.call("inbox")
+    answered.end()
     bus.settle()
     bob.send()
     same(Claude(bob).resumed, None)
@@ -99,7 +111,11 @@ def a_conversation_that_cannot_go_on_is_replaced(bus: Bus, bob: Seat, case: str)
 def a_failed_turn_is_tried_again(bus: Bus, bob: Seat, case: str) -> None:
     if case == "an API error":
         request, agent = _at_work(bob)
-        agent.end_session(is_error=True, result="Overloaded", api_error_status=529)
+        agent.end_session(is_error=True, result=f"No key {API_KEY}", api_error_status=401)
+        lacks(
+            bus.column("SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id", bob)[0],
+            API_KEY,
+        )
     else:
         request = bob.send()
         (agent := Claude(bob, starts=False)).puppet.exit(1)
@@ -151,14 +167,19 @@ def an_engine_that_would_wait_long_to_retry_is_booted_again_then(bus: Bus, bob: 
 
 
 @step(bob=ENGINE)
-def a_conversation_that_is_rejected_twice_is_replaced(bus: Bus, bob: Seat) -> None:
+def a_conversation_that_is_rejected_twice_is_replaced_if_that_helps(bus: Bus, bob: Seat) -> None:
     request, first = _at_work(bob)
     first.answer(request)
     bob.send()
     for _ in range(2):
         same((agent := Claude(bob)).resumed, first.conversation)
         agent.end_turn(is_error=True, result="Bad request", api_error_status=400)
-    same((Claude(bob).resumed, bob.wakes()), (None, ["boot"] * 3))
+    same(((fresh := Claude(bob)).resumed, bob.wakes()), (None, ["boot"] * 3))
+    fresh.end_session(is_error=True, result="No credit", api_error_status=400)
+    same(
+        bus.column("SELECT conversation FROM wakebus.seat WHERE name = %s", bob),
+        [first.conversation],
+    )
 
 
 @step(bob=ENGINE)

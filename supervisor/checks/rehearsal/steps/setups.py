@@ -10,7 +10,7 @@ CROWDED = Setup(
         "nudge_again": "100ms",
         "remind_after": "1h",
         "wake_limit": "10/1h",
-        "budget": "10usd/1h",
+        "budget": ["10usd/1h", "1000000tokens/24h"],
         "send_limit": {"messages": 30},
     },
 )

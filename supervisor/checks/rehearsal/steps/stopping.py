@@ -2,9 +2,9 @@
 
 import os
 
-import wakebus
 from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
     NUDGED,
     SESSION,
     Bus,
@@ -40,14 +40,14 @@ def stop_ends_every_process_and_token_and_keeps_unread_mail(bus: Bus, bob: Seat,
     refused(bus.operator.control.reset, bob)
     unread = bob.send()
     left = session.start("child"), session.start("daemon")
-    with wakebus.Bus.connect(bus.url, token=bus.operator.control.create_token(bob)) as script:
-        if case == "cw stop":
-            bus.cw("stop", bob)
-            same(session.process.is_alive(), False)
-        else:
-            bus.operator.control.stop(bob)
-        refused(session.bus.inbox)
-        refused(script.inbox)
+    script = bus.acting_as(bob)
+    if case == "cw stop":
+        bus.cw("stop", bob)
+        same(session.process.is_alive(), False)
+    else:
+        bus.operator.control.stop(bob)
+    refused(session.bus.inbox)
+    refused(script.inbox)
     await_exit(session.process, *left)
     has(bus.reply(read, "failure"), "stopped")
     has(bus.operator.board.get(bob).error, "stopped")
@@ -71,6 +71,19 @@ def a_connected_seat_is_nudged_and_never_booted_or_ended(bus: Bus, bob: Seat) ->
     session.exit()
     bus.output_of(connecting)
     has([it.id for it in bob.booted().bus.inbox()], sent)
+
+
+@step(ceo=HUMAN)
+def only_a_connected_session_can_give_its_seat_back(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    refused(bus.connected(ceo).__enter__)
+    with bus.connected(bob) as person:
+        request = bob.send()
+        same(([it.id for it in person.inbox()], bob.final_wakes()), ([request], []))
+        person.session.disconnect()
+        refused(person.inbox)
+        session = bob.booted()
+    same(session.read(), ["reminder"])
+    refused(session.bus.session.disconnect)
 
 
 @step(on=RELOADED)

@@ -1,31 +1,27 @@
-"""What the real runner does during a turn: metering, limits, interruptions and approvals."""
+"""What the real runner does during a turn: limits, interruptions and approvals."""
 
 import os
 import signal
 import subprocess
-import time
-from decimal import Decimal
-from functools import partial
 from typing import Any
 
+import psutil
+
 from wakebus.base.processes import Process
-from wakebus.engines.meter import UNRECORDED_CALLS
-from wakebus.supervisor.checks.rehearsal.agents.claude import Claude, add_to_record
+from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     Background,
     Bus,
     Seat,
     becomes,
-    eventually,
     has,
-    raises,
+    lacks,
     same,
     step,
-    within,
 )
+from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY
 from wakebus.supervisor.checks.rehearsal.trial.puppets import WITH_SKIPPING_CLOCK, await_exit
-from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 
 
 def _in_a_command(seat: Seat, **options: Any) -> tuple[int, Claude, Process]:
@@ -34,27 +30,6 @@ def _in_a_command(seat: Seat, **options: Any) -> tuple[int, Claude, Process]:
     agent.mcp.call("inbox")
     agent.begin_command("sleep 600")
     return request, agent, agent.puppet.start("command")
-
-
-@step(bob=ENGINE)
-def each_model_call_is_recorded_at_its_price_as_it_ends(bus: Bus, bob: Seat) -> None:
-    request = bob.send()
-    agent, spending = Claude(bob), bus.operator.spending
-    usage = {"input_tokens": 1, "cache_read_input_tokens": 100, "cache_creation_input_tokens": 1000}
-    same(agent.call_model("priced-model", 10, **usage), True)
-    same(spending.of_request(request), (1101, 10, Decimal("0.004321")))
-    agent.call_model("model-with-no-price", output=1000, input_tokens=1000)
-    agent.call_model("claude-sonnet-4-5", output=1000, input_tokens=1000)
-    costs = {it.model: (it.usd, it.price_known) for it in spending.by_seat() if it.seat == bob}
-    same(costs["model-with-no-price"], (Decimal("0.09"), False))
-    same(costs["claude-sonnet-4-5"][1], True)
-    within(float(costs["claude-sonnet-4-5"][0]), 0.005, 0.05)
-
-    agent.mcp.call("reply", id=request, body="done")
-    # Its totals repeat those calls, and add a side request.
-    totals = {"priced-model": {"inputTokens": 2001, "outputTokens": 2015}}
-    agent.end_session(model_usage_since_last_result=totals)
-    same(spending.of_request(request)[:2], (3101, 2015))
 
 
 @step(each=["seat", "task"], ann={"budget": "100tokens/1h", **ENGINE}, bob=ENGINE)
@@ -100,6 +75,32 @@ def a_cancel_interrupts_the_turn_and_other_work_goes_on(bus: Bus, bob: Seat) -> 
     same((bob.final_wakes(), bus.state(other)), (["boot"], "failed"))
 
 
+@step(bob=ENGINE)
+def a_task_that_is_out_of_budget_leaves_the_turn_to_other_work(bus: Bus, bob: Seat) -> None:
+    with bus.operator.transaction():
+        limited, other = bob.send(budget="10tokens"), bob.send()
+    (agent := Claude(bob)).mcp.call("inbox")
+    same(agent.call_model(output=20), False)
+    agent.await_interruption()
+    has((again := Claude(bob)).prompt, f"request {limited} for now", f"work: request {other}")
+    same(again.call_model(output=20), True)
+    again.answer(other)
+    same((bus.state(limited), bob.final_wakes(), bob.state()), ("open", ["boot"], "deferred"))
+
+
+@step(bob=ENGINE)
+def an_engine_that_stays_after_its_turn_is_ended_with_its_commands(bus: Bus, bob: Seat) -> None:
+    request, agent, command = _in_a_command(bob)
+    agent.mcp.call("reply", id=request, body="done")
+    agent.emit(type="result", subtype="success", is_error=False)
+    await_exit(command)
+    agent.puppet.await_end()
+    same(
+        bus.sql("SELECT exit_status, failure FROM wakebus.session WHERE seat = %s", bob),
+        [(0, None)],
+    )
+
+
 @step(bob={"max_turn": "1s", **ENGINE})
 def a_turn_that_reaches_max_turn_fails_its_requests(bus: Bus, bob: Seat) -> None:
     request = bob.send()
@@ -133,68 +134,34 @@ def without_approvals_the_sender_hears_what_was_refused(bus: Bus, bob: Seat) -> 
 
 
 @step(bob=ENGINE)
-def a_subagent_s_calls_are_metered_too(bus: Bus, bob: Seat) -> None:
-    request = bob.send()
-    agent = Claude(bob)
-    (records := bus.folder / f"record-{bob}" / "subagents").mkdir(parents=True)
-    for output in (3, 7):  # A later sight of the same message has more of it.
-        add_to_record(records / "agent-helper.jsonl", output)
-        agent.run_hook("SubagentStop", agent_id="helper", transcript_path=f"{records.parent}.jsonl")
-        same(bus.operator.spending.of_request(request).output_tokens, output)
-
-    # A call that is cut off counts as far as it is known.
-    cut_off = {"id": "two", "model": "priced-model", "usage": {"input_tokens": 5}}
-    agent.emit(type="stream_event", event={"type": "message_start", "message": cut_off})
-    agent.answer(request)
-    same(bus.operator.spending.of_request(request)[:2], (5, 7))
-
-
-@step(bob=ENGINE)
 def nobody_is_at_the_terminal_and_a_grant_does_not_follow_a_cd(bus: Bus, bob: Seat) -> None:
     bob.send()
     agent = Claude(bob)
     has(str(agent.ask_user()), "deny", "by mail")
     agent.may_run("make clean")
+    has(agent.refusal, "end your turn")
     [asked] = bob.pending_approvals()
     bus.operator.approvals.approve(asked.id, always=True)
     same(agent.may_run("make clean"), True)
     agent.run_hook("PostToolBatch", cwd="/elsewhere")
     same(agent.may_run("make clean"), False)
+    agent.may_run(f"echo {API_KEY}")
+    lacks(bus.alerts(bob, "approval")[-1], API_KEY)
 
 
-_FULL_DISK = """
-    CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
-    CREATE TRIGGER full_disk BEFORE INSERT ON wakebus.model_call
-    FOR EACH ROW WHEN (NEW.seat = '{seat}') EXECUTE FUNCTION full_disk()"""
-_FULL_DISK_ENDS = """
-    CREATE OR REPLACE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql
-    AS 'BEGIN RETURN NEW; END'"""
+@step(bob={"max_turn": "15m", **ENGINE})
+def each_turn_has_its_time_and_may_be_silent_only_in_a_tool_call(bus: Bus, bob: Seat) -> None:
+    def skip_11_minutes_in_a_command(agent: Claude) -> None:
+        agent.begin_command("make test")
+        agent.call_model()
+        runner.send_signal(signal.SIGUSR1)
 
-
-@step(bob=ENGINE)
-def a_call_that_cannot_be_recorded_pauses_the_engine_and_is_counted_later(
-    bus: Bus, bob: Seat
-) -> None:
-    bob.send()
-    agent = Claude(bob)
-    bus.sql(_FULL_DISK.format(seat=bob))
-    calling = Background(partial(agent.call_model, output=5))
-    eventually((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists, "the call to be kept")
-    with raises(Unexpected):
-        calling.result(0.25)
-    os.kill(eventually(lambda: bob.teammate().pid, "the runner's pid"), signal.SIGKILL)
-    await_exit(agent.puppet.process)
-    bus.sql(_FULL_DISK_ENDS)
-    Claude(bob).call_model(output=1)
-    same([it.output_tokens for it in bus.operator.spending.by_seat() if it.seat == bob], [6])
-    same((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists(), False)
-
-
-@step(bob=ENGINE)
-def only_silence_outside_a_tool_call_ends_a_turn(bus: Bus, bob: Seat) -> None:
-    bob.send()
-    # A forked runner's clock cannot be moved, so a second one joins its session.
+    first = bob.send()
+    # A forked runner's clock cannot be moved, so a second one takes its session over.
     engine = Claude(bob).puppet
+    forked = psutil.Process(engine.pid).parent()
+    assert forked
+    forked.suspend()
     runner = subprocess.Popen(
         [*WITH_SKIPPING_CLOCK, "wakebus.engines"],
         stdin=subprocess.DEVNULL,
@@ -202,14 +169,25 @@ def only_silence_outside_a_tool_call_ends_a_turn(bus: Bus, bob: Seat) -> None:
         cwd=engine.folder,
         env=engine.env,
     )
-    (agent := Claude(bob)).begin_command("make test")
-    agent.call_model()
-    runner.send_signal(signal.SIGUSR1)
-    agent.puppet.print("")  # wakes the runner, and is no sign of life
-    time.sleep(0.1)
-    agent.run_command("make test", "212 passed")
+    skip_11_minutes_in_a_command(agent := Claude(bob))
+    engine.bus.reply(first, "done")
+    cancelled, long = bob.send(), bob.send()
+    agent.end_turn()
+
+    agent = Claude(bob)
+    engine.read()
+    skip_11_minutes_in_a_command(agent)
     same(agent.call_model(), True)
+    bus.operator.cancel(cancelled)
+    agent.await_interruption()
+    skip_11_minutes_in_a_command(agent := Claude(bob))
+    bob.send()
+    agent.await_interruption()
+    has(bus.reply(long, "failure"), "15m")
+
+    (agent := Claude(bob)).call_model()
     runner.send_signal(signal.SIGUSR1)
     agent.await_interruption()
     same(Background(runner.wait).result(), os.EX_TEMPFAIL)
+    forked.resume()
     has(bus.column("SELECT failure FROM wakebus.session WHERE seat = %s", bob)[0], "silent")

@@ -1,20 +1,6 @@
-"""Which requests a wait excuses, and seats that wait on each other."""
+"""Which requests a wait excuses."""
 
-from functools import partial
-
-from wakebus import Refused
-from wakebus.supervisor.checks.rehearsal.trial import (
-    HUMAN,
-    Background,
-    Bus,
-    Seat,
-    becomes,
-    has,
-    lacks,
-    raises,
-    same,
-    step,
-)
+from wakebus.supervisor.checks.rehearsal.trial import HUMAN, Bus, Seat, same, step
 
 
 @step(each=["before its exit", "after its exit"])
@@ -76,53 +62,15 @@ def a_question_serves_the_requests_read_in_that_turn(
         same([it.reply_to for it in lead.booted().bus.inbox() if it.kind == "reminder"], [second])
 
 
-@step()
-def a_blocking_wait_that_would_close_a_cycle_is_refused(
-    bus: Bus, ann: Seat, bob: Seat, cy: Seat
-) -> None:
-    sessions = {seat: seat.live() for seat in (ann, bob, cy)}
-    with sessions[ann].connect() as a, sessions[bob].connect() as b, sessions[cy].connect() as c:
-        with raises(Refused, f"{ann} -> {ann}"):
-            a.ask(ann, "closing", timeout=1)
-        waits = [Background(partial(a.ask, bob, "help"))]
-        becomes(ann.state, "blocked")
-        with raises(Refused, f"{bob} -> {ann} -> {bob}"):
-            b.ask(ann, "closing", timeout=1)
-        waits.append(Background(partial(b.ask, cy, "help")))
-        becomes(bob.state, "blocked")
-        with raises(Refused, f"{cy} -> {ann} -> {bob} -> {cy}"):
-            c.ask(ann, "closing", timeout=1)
-        lacks(ann.unread(), "request")
-
-        for seat in (cy, bob):
-            [request] = [it for it in sessions[seat].bus.inbox() if it.state == "open"]
-            sessions[seat].bus.reply(request.id, "helped")
-            same(waits.pop().result().body, "helped")
-    bus.settle()
-    same(ann.alerts() + cy.alerts(), [])
-
-
-@step(each=["requests", "promises"])
-def sleeping_seats_in_a_deadlock_are_told_once(bus: Bus, ann: Seat, bob: Seat, case: str) -> None:
-    sessions = {seat: seat.live() for seat in (ann, bob)}
-    for seat, other in ((ann, bob), (bob, ann)):
-        if case == "requests":
-            sessions[seat].bus.handoff(other, "you first")
-        else:
-            sessions[seat].bus.board.promise(seat)
-            sessions[seat].bus.board.watch(other)
-    for session in sessions.values():
-        session.read()
-    sessions[ann].exit()
-    bus.settle()
-    same(ann.alerts(), [])  # bob can still act
-    sessions[bob].exit()
-
-    for seat in (ann, bob):
-        session = seat.booted()
-        told = session.bus.inbox()[-1]
-        same(told.kind, "alert")
-        has(told.body, "Deadlock")
-        session.exit()
-    same((ann.final_wakes(), len(ann.alerts())), (["boot", "boot"], 1))
-    has(ann.alerts()[0], f"{ann} -> {bob}", f"{bob} -> {ann}")
+@step(each=["reading", "watching"], ceo=HUMAN)
+def a_promised_key_serves_later_requests_after(bus: Bus, bob: Seat, ceo: Seat, case: str) -> None:
+    ceo.send(produces=bob)
+    session = bob.live()
+    session.bus.board.watch(bob)
+    request = bob.send()
+    session.read()
+    (session.bus.board.get if case == "reading" else session.bus.board.watch)(bob)
+    session.exit()
+    same((bob.final_wakes(), bob.state()), (["boot"], "waiting"))
+    bus.acting_as(bob).board.unwatch(bob)
+    bus.reply(request, "reminder")

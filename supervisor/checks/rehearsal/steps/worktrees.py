@@ -70,6 +70,7 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
         f"Wakebus-Task: {request}",
     )
     has(" ".join(agent.puppet.arguments), "git commit")
+    lacks(" ".join(agent.puppet.arguments), "git push", "git:", "git *")
     (worktree / "draft").touch()
     agent.answer(request)
     has(bus.reply(request, "answer"), branch, work[:12], "draft")
@@ -85,6 +86,8 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
 
     _git(checkout, "merge", "--squash", branch)
     tip = _commit(checkout, "more")
+    _git(checkout, "switch", "--create", "aside")
+    _commit(checkout, "aside")
     _at_work(bob)
     same((_git(worktree, "rev-parse", "HEAD"), (worktree / "draft").exists()), (tip, True))
     same((checkout / "setups").read_text(), "once\n")
@@ -186,16 +189,21 @@ _SHARING = {"dir": "checkout", **ENGINE}
     bob=_SHARING,
     cy=_SHARING,
     reader={"takes_turns": False, **_SHARING},
+    apart={"worktree": True, **_SHARING},
+    command={"dir": "checkout"},
     ceo=HUMAN,
 )
 def engines_that_share_a_checkout_take_turns(
-    bus: Bus, ann: Seat, bob: Seat, cy: Seat, reader: Seat, ceo: Seat
+    bus: Bus, ann: Seat, bob: Seat, cy: Seat, reader: Seat, apart: Seat, command: Seat, ceo: Seat
 ) -> None:
     first = ann.send()
     working = Claude(ann)
     has(bus.reply(bob.send(), "ack"), ann)
-    reader.send()
-    Claude(reader)
+    for seat in (reader, apart):
+        seat.send()
+        Claude(seat)
+    _commit(bus.folder / "checkout", "feature", command.live().env)
+    has(_git(bus.folder / "checkout", "log", "-1"), f"Wakebus-Seat: {command}")
     same((bob.final_wakes(), bob.state()), ([], "deferred"))
     with working.puppet.connect() as blocking:
         waiting = Background(partial(blocking.ask, ceo, "Which one?"))

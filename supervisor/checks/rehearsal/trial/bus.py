@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ class Bus:
         self.env |= {"SOME_API_KEY": API_KEY, "OWNER_URL": url, "PGPASSWORD": "made-up-password"}
         # As if `cw up` were typed in tmux, or by an agent.
         self.env |= {"TMUX": f"{folder}/no-such-server,1,0", "CLAUDECODE": "1"}
-        self.env["PAGE_TOPIC"] = "made-up-topic"
+        self.env |= {"PAGE_TOPIC": "made-up-topic", "PGPASSFILE": str(folder / "passwords")}
         self._spare_clients: list[Clients] = []
 
     @contextmanager
@@ -94,6 +95,15 @@ class Bus:
         is_human = "human" in self.seats[seat]
         credential = f"as:{seat}" if is_human else self.operator.control.create_token(seat)
         return _with_credential(self.operator.caller, credential, seat, None)
+
+    @contextmanager
+    def connected(self, seat: str) -> Iterator[wakebus.Bus]:
+        """As in a shell after a bare `cw connect`. The shell exits at the end of the block."""
+        caller = self.operator.caller
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as shell:
+            place = self.settings["host"], *Process.of(shell.pid)
+            [(session, token, _)] = caller.call("connect_seat", seat, *place, False)
+            yield _with_credential(caller, token, seat, session)
 
     @contextmanager
     def undone(self) -> Iterator[None]:
@@ -186,6 +196,9 @@ class Bus:
             " AND kind = %s AND strpos(body, %s) > 0 ORDER BY id",
             *(kind, about),
         )
+
+    def cost(self, request: int) -> Decimal:
+        return self.operator.spending.of_request(request).usd
 
     def needs(self, *seats: str) -> list[str]:
         """The kinds of the items about these seats on the list of what needs a person."""

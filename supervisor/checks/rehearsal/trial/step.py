@@ -30,7 +30,11 @@ SHARED = Setup(
         "max_sessions": 100,
         "max_depth": 3,
         "board": "board",
-        "prices": {"priced-model": {"input": 1, "output": 2, "cache_read": 3, "cache_write": 4}},
+        "max_turn": "3h",
+        "prices": {
+            "priced-model": {"input": 1, "output": 2, "cache_read": 3, "cache_write": 4},
+            "plain-model": {"input": 2, "output": 0},
+        },
     },
 )
 
