@@ -1,20 +1,25 @@
 """A real engine with a scripted model, run by a bus or bare.
 
 Both ways, a turn is three model calls with two tool calls between them. A bare engine has no MCP
-server, so its tool calls name a tool that does not exist, and cost next to nothing.
+server, so its tool calls name a tool that does not exist, and cost next to nothing. After
+`add_canned_tools` it makes the same calls as on the bus, to a server that does no work.
 """
 
 import json
 import re
 import subprocess
+import sys
 import threading
 import time
+from pathlib import Path
 from queue import Queue
 
 from tests.engines import homes
 from tests.engines.colleague import MAIL, WAKE
 from tests.engines.dialects import Call
 from tests.engines.model import Model
+from wakebus.engines.programs.reasonix_events import BUS_TOOLS
+from wakebus.mcp.stdio import LISTED_TOOLS
 
 PATIENCE = 180
 BARE_PROMPT = "A turn by hand."
@@ -41,7 +46,29 @@ class User:
             # Otherwise it rewrites its settings at 50 times the size on first seeing an MCP
             # server, and the two users would differ in that. This says that it has done so.
             (folder / "home/.reasonix/mcp-global-migration-v1").write_text("ok\n")
+        self.wiring = None
         self.expect()
+
+    def add_canned_tools(self):
+        tools = json.dumps([it.model_dump(by_alias=True, exclude_none=True) for it in LISTED_TOOLS])
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("canned_tools.py"))]
+        server = {"command": command[0], "args": [*command[1:], tools]}
+        if self.engine == "claude":
+            servers = json.dumps({"mcpServers": {"wakebus": server | {"alwaysLoad": True}}})
+            self.wiring = [f"--mcp-config={servers}", "--allowedTools=mcp__wakebus"]
+        elif self.engine == "codex":
+            server |= {"default_tools_approval_mode": "approve", "required": True}
+            self.wiring = [
+                f"--config=mcp_servers.wakebus.{name}={json.dumps(value)}"
+                for name, value in server.items()
+            ]
+        elif self.engine == "opencode":
+            servers = {"wakebus": {"type": "local", "command": [*command, tools]}}
+            self.env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"mcp": servers})
+            self.wiring = []
+        else:
+            (self.project / ".mcp.json").write_text(json.dumps({"mcpServers": {"wakebus": server}}))
+            self.wiring = ["--allowed-tools", ",".join(BUS_TOOLS)]
 
     def __enter__(self):
         return self
@@ -73,9 +100,15 @@ class User:
             self._released.wait(PATIENCE)
         if call == 2:
             return "That is all."
-        if BARE_PROMPT in history[start][1]:
+        is_by_hand = BARE_PROMPT in history[start][1]
+        if is_by_hand and self.wiring is None:
             return Call("no_such_tool", on_bus=False)
-        return Call("inbox") if call == 0 else _act_on_mail(history)
+        if call == 0:
+            return Call("inbox")
+        if is_by_hand:
+            assert "Canned." in str(history[start:]), history[start:]
+            return Call("reply", {"id": 1, "body": "Done."})
+        return _act_on_mail(history)
 
     def seat(self):
         return {"engine": self.engine, "env": self.env, "dir": str(self.project)}
@@ -100,7 +133,8 @@ def _act_on_mail(history):
 class BareTurn:
     def __init__(self, user, conversation=None):
         arguments, resume = BARE[user.engine]
-        command = [user.engine, *arguments, *([resume, conversation] if conversation else [])]
+        command = [user.engine, *arguments, *(user.wiring or [])]
+        command += [resume, conversation] if conversation else []
         self._process = subprocess.Popen(
             [*command, *(["-"] if user.engine == "codex" else [])],
             cwd=user.project,

@@ -27,7 +27,7 @@ COSTS = {"memory", "call"}
 REPEATED = {
     "steady": ("wake", lambda way: way.wake()),
     "resumed": ("wake of a resumed conversation", lambda way: way.wake(resume=True)),
-    "chain": ("lead to builder to reviewer and back", lambda way: way.chain()),
+    "chain": ("lead to builder to reviewer and back, by hand with no tools", lambda way: way.chain()),
     "ten": ("ten seats woken at once", lambda way: way.ten()),
 }
 
@@ -100,11 +100,17 @@ def measure_wakes(stack, cluster, user, by_hand, options):
     for row, (what, measure) in REPEATED.items():
         if row in options.rows:
             print_ratio(user.engine, what, take_turns(measure, buses[0], by_hand, options.seconds))
+    if "chain" in options.rows:
+        with_tools = new_user(stack, user.engine, cluster.folder / f"canned-{user.engine}", True)
+        pairs = take_turns(lambda way: way.chain(), buses[0], ByHand(with_tools), options.seconds)
+        print_ratio(user.engine, "the same, by hand with the same tool calls", pairs)
     return buses
 
 
-def new_user(stack, engine, folder):
+def new_user(stack, engine, folder, with_tools=False):
     user = stack.enter_context(User(engine, folder))
+    if with_tools:
+        user.add_canned_tools()
     ByHand(user).wake()  # An engine's first run sets up its home.
     return user
 

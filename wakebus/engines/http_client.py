@@ -4,7 +4,7 @@ import json
 import socket
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -75,6 +75,12 @@ class HttpClient:
         if " 200" not in status:
             raise ConnectionError(f"its server answered {path} with {status or 'nothing'}")
         return Lines(stream)
+
+    def unsubscribe(self) -> None:
+        """What the server has already sent can still be read."""
+        for stream in self._subscriptions:
+            with suppress(OSError):
+                stream.shutdown(socket.SHUT_WR)
 
 
 class HttpDriver(Driver):

@@ -107,6 +107,8 @@ class Engine(ABC):
     program: ClassVar[str]
     package: ClassVar[str]
     tested_version: ClassVar[str]
+    # If the package's command only launches a native program: a pattern for it, in node_modules.
+    native_in_npm: ClassVar[str | None] = None
     # Seat settings that let a booted agent edit its own folder.
     editing: ClassVar[Json] = {}
     # Files in its folder that `boot` writes to. A worktree keeps them out of git.

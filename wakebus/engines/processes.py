@@ -15,6 +15,7 @@ from wakebus.base.errors import Refused
 from wakebus.base.processes import Process, end_family
 from wakebus.engines import streams
 from wakebus.engines.interface import Engine
+from wakebus.engines.npm_launcher import native_program
 
 T = TypeVar("T")
 START_SECONDS = 60
@@ -39,15 +40,17 @@ def _killed_with_runner(engine: Popen[bytes]) -> Iterator[None]:
 
 @contextmanager
 def running(engine: Engine, args: list[str], **options: Any) -> Iterator[Popen[bytes]]:
+    is_booted = options.get("process_group") == 0
+    # A person's session keeps the launcher, which tells the engine how to update itself.
+    program = (is_booted and native_program(engine)) or engine.program
     try:
-        process = subprocess.Popen([engine.program, *args], env=engine.environment, **options)
+        process = subprocess.Popen([program, *args], env=engine.environment, **options)
     except OSError as error:
         raise Refused(
             f"cannot run {engine.program} ({error.strerror}); "
             f"put it on the seat's PATH, or install it with `npm install -g {engine.package}`"
         ) from None
     try:
-        is_booted = options.get("process_group") == 0
         with _killed_with_runner(process) if is_booted else nullcontext():
             yield process
     finally:

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 IDLE_CHECK_SECONDS = 15
 
 _TOOLS = {tool.__name__: Tool.from_function(tool, structured_output=False) for tool in TOOLS}
-_LISTED = [
+LISTED_TOOLS = [
     types.Tool(
         name=name, description=" ".join(tool.description.split()), input_schema=tool.parameters
     )
@@ -36,7 +36,7 @@ _LISTED = [
 
 
 async def _list_tools(context: object, params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=_LISTED)
+    return types.ListToolsResult(tools=LISTED_TOOLS)
 
 
 def _run_tool(name: str, arguments: dict[str, Any]) -> str:

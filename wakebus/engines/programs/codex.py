@@ -30,6 +30,7 @@ class Codex(Engine):
     program = "codex"
     package = "@openai/codex"
     tested_version = "0.177.4"
+    native_in_npm = "@openai/codex-*/vendor/*/bin/codex"
     editing: ClassVar[Json] = {"args": ["--sandbox", "workspace-write"]}
     gone = "no rollout found"
     api_keys = ("CODEX_API_KEY",)

@@ -34,6 +34,7 @@ class Reasonix(Engine):
     program = "reasonix"
     package = "reasonix"
     tested_version = "1.38.11"
+    native_in_npm = "@reasonix/cli-*/bin/reasonix"
     editing: ClassVar[Json] = {"args": ["--permission-mode", "workspace-write"]}
     wiring_files = (MCP_FILE, SETTINGS_FILE)
     gone = "no session matches"
@@ -62,7 +63,11 @@ class Reasonix(Engine):
             client.call("/tool-approval-mode", {"mode": picked.permission_mode})
             writable = [Path(folder).resolve() for folder in picked.add_dir + self.launch.writable]
             driver = Server(client, is_fresh=not conversation, is_attended=False, writable=writable)
-            close = partial(signal_group, process.pid)
+
+            def close() -> None:
+                client.unsubscribe()  # It would not exit while it has a subscriber.
+                signal_group(process.pid)
+
             yield Run(process, driver, client.subscribe("/events"), close)
 
     def _open_sandbox(self) -> None:
