@@ -27,7 +27,10 @@ COSTS = {"memory", "call"}
 REPEATED = {
     "steady": ("wake", lambda way: way.wake()),
     "resumed": ("wake of a resumed conversation", lambda way: way.wake(resume=True)),
-    "chain": ("lead to builder to reviewer and back, by hand with no tools", lambda way: way.chain()),
+    "chain": (
+        "lead to builder to reviewer and back, by hand with no tools",
+        lambda way: way.chain(),
+    ),
     "ten": ("ten seats woken at once", lambda way: way.ten()),
 }
 

@@ -59,10 +59,11 @@ class Launcher:
             name: value for name, value in self._inherited.items() if name not in _OUTER_TERMINAL
         }
         self._session_url = session_url
+        self._usual_folder = location.config_path.parent
         self._commit_naming = CommitNaming(self.home)
 
     def folder(self, seat: Seat) -> Path:
-        return seat.dir or self.location.config_path.parent
+        return seat.dir or self._usual_folder
 
     def terminal_folder(self, session: int) -> str:
         """A tmux or screen server runs every window as whoever started it, so none is shared."""
@@ -94,8 +95,9 @@ class Launcher:
         environment[SESSION_MARK] = session_mark(self.home, session)
         max_turn = seat.max_turn or self.config.max_turn
         if name in self.config.seats and not seat.human:  # and so no canary
-            environment |= self._commit_naming.variables(name, self.folder(seat), environment)
-            environment |= ask_for_worktree(self.home, seat, self.folder(seat), max_turn)
+            folder = self.folder(seat)
+            environment |= self._commit_naming.variables(name, folder, environment)
+            environment |= ask_for_worktree(self.home, seat, folder, max_turn)
         if seat.engine:
             environment["CW_LAUNCH"] = json.dumps(
                 {

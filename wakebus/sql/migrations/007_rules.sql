@@ -1,4 +1,5 @@
 -- Names for states that were implicit, and constraints that hold them.
+-- Postgres parses a CHECK again for each statement, and an array is quicker to parse than an IN list.
 
 ALTER TABLE agent_org_handoff
     -- The requests that its sender cannot answer until it is answered. Null: its causes.
@@ -23,22 +24,22 @@ CREATE INDEX handoff_reminder_waits ON agent_org_handoff (recipient, reminder_wa
 CREATE INDEX handoff_set_aside ON agent_org_handoff (recipient) WHERE set_aside;
 
 ALTER TABLE agent_org_handoff
-    ADD CONSTRAINT known_outcome CHECK (outcome IN ('answered', 'failed', 'cancelled')),
+    ADD CONSTRAINT known_outcome CHECK (outcome = ANY ('{answered,failed,cancelled}')),
     ADD CONSTRAINT only_open_requests_wait CHECK (
         outcome IS NULL OR NOT (held OR set_aside) AND reminder_waits_for IS NULL),
     ADD CONSTRAINT hidden_mail_is_not_unread CHECK (NOT (unread AND (held OR set_aside))),
     ADD CONSTRAINT reminder_counts_or_waits CHECK (
         reminder_waits_for IS NULL
-        OR remind_at IS NULL AND reminder_waits_for IN ('first wake', 'own wait'));
+        OR remind_at IS NULL AND reminder_waits_for = ANY ('{first wake,own wait}'));
 
 ALTER TABLE session
     ADD last_words text,
     ADD limited_until timestamptz,                 -- its model's vendor refuses work until then
     ADD halted boolean NOT NULL DEFAULT false,     -- its runner was told to interrupt this turn
     ADD to_drop text[],                            -- why work in hand must stop; not yet passed on
-    ADD CONSTRAINT known_origin CHECK (origin IN ('boot', 'connect', 'notify')),
+    ADD CONSTRAINT known_origin CHECK (origin = ANY ('{boot,connect,notify}')),
     ADD CONSTRAINT known_revocation CHECK (
-        revoked IN ('stopped', 'retired', 'moved', 'down', 'unheeding', 'budget')),
+        revoked = ANY ('{stopped,retired,moved,down,unheeding,budget}')),
     ADD CONSTRAINT lease_needs_a_process CHECK (running OR ended_at IS NOT NULL);
 
 ALTER TABLE seat
