@@ -13,6 +13,8 @@ from wakebus.supervisor.checks.rehearsal.trial.seat import Seat
 from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 
 Json = dict[str, Any]
+# A conversation that no stand-in has.
+GONE = "ses_gone"
 
 
 def new_id() -> str:
@@ -80,6 +82,10 @@ class Agent:
 
     def overflow(self) -> None:
         """Ends the turn because the conversation is too long."""
+        raise NotImplementedError
+
+    def retry(self) -> None:
+        """Says that it tries a model call again."""
         raise NotImplementedError
 
     def reach_own_cap(self) -> None:

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from wakebus.supervisor.checks.rehearsal.agents.agent import Agent, Json, new_id
+from wakebus.supervisor.checks.rehearsal.agents.agent import GONE, Agent, Json, new_id
 from wakebus.supervisor.checks.rehearsal.trial import Seat, lacks, same
 
 
@@ -21,6 +21,10 @@ class Codex(Agent):
         lacks(self.settings.values(), "danger-full-access")
         same(self.settings["approvalPolicy"] != "never", may_ask)
         self.resumed = opening["params"].get("threadId")
+        if self.resumed == GONE:
+            self.emit(id=opening["id"], error={"message": "no rollout found"})
+            self._leave()
+            return
         self.conversation = self.resumed or new_id()
         self._rollout = self.puppet.folder / f"{self.conversation}.jsonl"
         self._rollout.touch()
@@ -95,6 +99,16 @@ class Codex(Agent):
 
     def overflow(self) -> None:
         self._fail("contextWindowExceeded")
+
+    def retry(self) -> None:
+        self._notify("error", willRetry=True, error={"message": "Overloaded"})
+
+    def may_use_other_server(self) -> bool:
+        meta = {"codex_approval_kind": "mcp_tool_call", "tool_params": {"page": 7}}
+        asked = {"threadId": self.conversation, "turnId": "turn", "_meta": meta}
+        asked |= {"serverName": "wiki", "message": "Delete?"}
+        self.emit(id=3, method="mcpServer/elicitation/request", params=asked)
+        return bool(self._next(lambda it: "result" in it)["result"]["action"] == "accept")
 
     def reach_own_cap(self) -> None:
         self._fail("sessionBudgetExceeded")

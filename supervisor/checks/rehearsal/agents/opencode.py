@@ -13,6 +13,8 @@ from wakebus.supervisor.checks.rehearsal.trial import Seat, same
 
 
 class Opencode(ServedAgent):
+    _retries = 0
+
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat)
         same(self.option("hostname"), "127.0.0.1")
@@ -21,6 +23,8 @@ class Opencode(ServedAgent):
         port = self._serve(("Authorization", f"Basic {b64encode(login).decode()}"), {"id": fresh})
         self.puppet.print(f"listening on http://127.0.0.1:{port}")
         self.settings = self._next_call(lambda path: path.endswith("/prompt_async"))
+        if not self.settings:  # It was asked for a conversation that is gone.
+            return
         self.prompt = self.settings["parts"][0]["text"]
         self.conversation = self.calls[-1][0].split("/")[2]
         self.resumed = None if self.conversation == fresh else self.conversation
@@ -31,7 +35,8 @@ class Opencode(ServedAgent):
 
     def _mcp_server(self) -> tuple[list[str], Mapping[str, str]]:
         env = self.puppet.env
-        same(json.loads(env["OPENCODE_PERMISSION"]), {"wakebus_*": "allow"})
+        rules = json.loads(env["OPENCODE_PERMISSION"])
+        same([name for name, rule in rules.items() if rule == "allow"], ["wakebus_*"])
         return json.loads(env["OPENCODE_CONFIG_CONTENT"])["mcp"]["wakebus"]["command"], env
 
     def _new_part(self, kind: str, **details: object) -> Json:
@@ -62,11 +67,9 @@ class Opencode(ServedAgent):
 
     @contextmanager
     def _in_command(self, command: str, **result: str) -> Iterator[str]:
-        state = {"status": "running", "time": {}, "input": {"command": command}}
-        part = self._new_part("tool", tool="bash", callID=new_id(), state=state)
-        self._announce("message.part.updated", part=part)
+        part = self.begin_command(command)
         yield part["callID"]
-        ended = {**state, **result, "status": "completed"}
+        ended = {**part["state"], **result, "status": "completed"}
         self._announce("message.part.updated", part=part | {"state": ended})
         nothing = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
         finish = {"id": new_id(), "type": "step-finish", "tokens": nothing}
@@ -92,6 +95,17 @@ class Opencode(ServedAgent):
         self._announce("session.status", status=retry)
         self._leave()
         self.puppet.await_end()
+
+    def retry(self) -> None:
+        self._retries += 1
+        retry = {"type": "retry", "message": "Overloaded", "attempt": self._retries, "next": 0}
+        self._announce("session.status", status=retry)
+
+    def begin_command(self, command: str) -> Json:
+        state = {"status": "running", "time": {}, "input": {"command": command}}
+        part = self._new_part("tool", tool="bash", callID=new_id(), state=state)
+        self._announce("message.part.updated", part=part)
+        return part
 
     def overflow(self) -> None:
         self._announce("session.error", error={"name": "ContextOverflowError"})

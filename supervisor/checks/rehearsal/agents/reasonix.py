@@ -10,13 +10,17 @@ from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
 
 
 class Reasonix(ServedAgent):
+    _retries = 0
+
     def __init__(self, seat: Seat, mode: str = "workspace-write") -> None:
         super().__init__(seat)
         same((self.option("addr"), self.option("auth")), ("127.0.0.1:0", "token"))
         password_file = Path(self.option("token-file") or "")
         port = self._serve(("Cookie", f"reasonix_token={password_file.read_text()}"))
         Path(self.option("port-file") or "").write_text(f"127.0.0.1:{port}")
-        self.prompt = self._next_call("/submit".__eq__)["input"]
+        if not (submitted := self._next_call("/submit".__eq__)):  # Its conversation is gone.
+            return
+        self.prompt = submitted["input"]
         has(self.calls, ("/tool-approval-mode", {"mode": mode}))
         same(password_file.exists(), False)
         self.resumed = dict(self.calls).get("/resume", {}).get("sessionId")
@@ -52,6 +56,15 @@ class Reasonix(ServedAgent):
         self.emit(kind="retrying", recovery={"reason": "429", "next_attempt_at": resets * 1000})
         self._leave()
         self.puppet.await_end()
+
+    def retry(self) -> None:
+        self._retries += 1
+        self.emit(kind="retrying", retryAttempt=self._retries, recovery={"reason": "Overloaded"})
+
+    def may_write(self, folder: Path) -> bool:
+        asked = {"id": new_id(), "tool": "bash", "write_access": {"directories": [str(folder)]}}
+        self.emit(kind="approval_request", approval=asked)
+        return bool(self._next_call("/approve".__eq__)["allow"])
 
     def overflow(self) -> None:
         self._announce_end("context_length_exceeded")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
-from wakebus.supervisor.checks.rehearsal.agents.agent import Agent, Json
+from wakebus.supervisor.checks.rehearsal.agents.agent import GONE, Agent, Json
 from wakebus.supervisor.checks.rehearsal.trial.puppets import Arrivals, await_exit
 
 
@@ -23,6 +23,9 @@ class ServedAgent(Agent):
                 if self.headers[login[0]] != login[1]:
                     return self.send_error(401)
                 body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+                if GONE in f"{self.path} {body!r}":
+                    agent._new_calls.add((GONE, {}))
+                    return self.send_error(404)
                 if is_stream := self.path.startswith("/event"):
                     agent._events = self.connection.dup()
                 self.send_response(200)
@@ -47,7 +50,7 @@ class ServedAgent(Agent):
     def _next_call(self, is_wanted: Callable[[str], bool]) -> Json:
         while True:
             self.calls.append(call := self._new_calls.take("the runner to call its engine"))
-            if is_wanted(call[0]):
+            if is_wanted(call[0]) or call[0] == GONE:
                 return call[1]
 
     def emit(self, **message: object) -> None:

@@ -167,3 +167,9 @@ def a_promise_outlasts_a_delete_and_is_no_wait_of_its_maker(bus: Bus, bob: Seat)
     same(session.bus.board.get(bob).promised_by, [bob])
     session.exit()
     bus.reply(request, "reminder")
+
+
+@step(ceo=HUMAN)
+def a_person_who_answers_without_the_key_breaks_the_promise(bus: Bus, ceo: Seat) -> None:
+    bus.acting_as(ceo).reply(ceo.send(produces=ceo), "No")
+    has(bus.operator.board.get(ceo).error, "answered")

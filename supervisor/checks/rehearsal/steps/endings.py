@@ -205,3 +205,14 @@ def a_parked_seat_is_tried_at_least_every_half_hour(bus: Bus, bob: Seat) -> None
     bob.booted().exit(1)
     ended = "SELECT date_part('epoch', ended_at) FROM wakebus.session WHERE seat = %s"
     within((bob.retry_at() or 0) - bus.column(ended, bob)[0], 1800, 1860)
+
+
+@step(bob={"watch": ["SEAT"]})
+def a_turn_that_fails_for_good_with_no_request_is_reported(bus: Bus, bob: Seat) -> None:
+    bus.operator.board.set(bob, "new")
+    (session := bob.booted()).bus.board.promise(f"{bob}-result")
+    session.bus.session.fail_turn("it took too long")
+    has(bob.alerts()[0], "took too long")
+    has(bus.operator.board.get(f"{bob}-result").error, "took too long")
+    session.exit()
+    same(bob.final_wakes(), ["boot"])

@@ -5,7 +5,7 @@ import time
 from decimal import Decimal
 from functools import partial
 
-from wakebus.supervisor.checks.rehearsal.agents.agent import Agent
+from wakebus.supervisor.checks.rehearsal.agents.agent import GONE, Agent
 from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
 from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
 from wakebus.supervisor.checks.rehearsal.agents.reasonix import Reasonix
@@ -32,7 +32,7 @@ def a_failed_turn_goes_on_in_its_conversation_and_answers(bus: Bus, bob: Seat, c
     has(first.mcp.call("inbox"), f"#{request} request")
     first.end(error="The API is down")
     has(
-        bus.column("SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id", bob)[0],
+        bob.failures()[0],
         "API is down",
     )
     second = STAND_INS[case](bob)
@@ -40,9 +40,7 @@ def a_failed_turn_goes_on_in_its_conversation_and_answers(bus: Bus, bob: Seat, c
     has(second.prompt, f"request {request}")
     second.answer(request)
     same((bus.state(request), bob.final_wakes(), bob.state()), ("answered", ["boot"] * 2, "asleep"))
-    same(
-        bus.column("SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id", bob)[1], None
-    )
+    same(bob.failures()[1], None)
 
 
 @step(each=_METERED, bob=_OF_THE_CASE)
@@ -88,11 +86,17 @@ def its_words_and_calls_are_in_the_transcript_and_refusals_are_reported(
 
 
 @step(each=[name for name in _METERED if name != "claude"], bob=_OF_THE_CASE)
-def a_full_conversation_is_replaced_and_a_usage_limit_waited_out(
+def a_lost_or_full_conversation_is_replaced_and_a_limit_waited_out(
     bus: Bus, bob: Seat, case: str
 ) -> None:
+    bus.sql("UPDATE wakebus.seat SET conversation = %s WHERE name = %s", GONE, bob)
     request = bob.send()
+    STAND_INS[case](bob)
     (first := STAND_INS[case](bob)).mcp.call("inbox")
+    same((first.resumed, bob.wakes()), (None, ["boot"]))
+    for _ in range(3):
+        first.retry()
+    has(bus.reply(request, "report"), "Overloaded")
     first.end()
     same((reminded := STAND_INS[case](bob)).resumed, first.conversation)
     reminded.overflow()
@@ -117,6 +121,8 @@ def codex_gets_the_seat_s_settings_and_asks_before_an_edit(bus: Bus, bob: Seat, 
     has(agent.puppet.arguments, "--config=a=1")
     same(agent.may_edit("../outside"), False)
     has(str([it.input for it in bob.pending_approvals()]), "../outside")
+    same(agent.may_use_other_server(), False)
+    has(str([it.input for it in bob.pending_approvals()]), "Delete?", "page")
     capped = ann.send()
     same((agent := Codex(ann, may_ask=False)).may_run("make"), False)
     same((ann.pending_approvals(), agent.settings["model"]), ([], "configured"))
@@ -128,7 +134,7 @@ def codex_gets_the_seat_s_settings_and_asks_before_an_edit(bus: Bus, bob: Seat, 
     bob={
         "engine": "reasonix",
         "dir": "SEAT",
-        "args": ["--permission-mode", "read-only", "--max-steps", "9"],
+        "args": ["--permission-mode", "read-only", "--max-steps", "9", "--add-dir", "more"],
     }
 )
 def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bob: Seat) -> None:
@@ -139,6 +145,7 @@ def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bo
     has(agent.prompt, "colleague", "use_capability")
     same(agent.may_run("{}", "mcp__wakebus__inbox"), True)
     same(agent.option("max-steps"), "9")
+    same([agent.may_write(bus.folder / bob / it) for it in ("more/below", "..")], [True, False])
     agent.reach_own_cap()
     bus.reply(request, "failure")
 
@@ -151,13 +158,17 @@ def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bo
         "env": {"OPENCODE_PERMISSION": '{"edit": "deny"}'},
     }
 )
-def opencode_gets_the_seat_s_settings(bus: Bus, bob: Seat) -> None:
-    bob.send()
+def opencode_gets_the_seat_s_settings_and_a_cut_off_call_counts(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
     agent = Opencode(bob)
     same((agent.settings["agent"], agent.settings["variant"]), ("plan", "high"))
     has(agent.puppet.arguments, "--other")
     same(json.loads(agent.puppet.env["OPENCODE_PERMISSION"])["edit"], "deny")
     same(agent.may_run("make"), True)
+    agent.use_tokens(1, 0, 5)
+    agent.begin_command("sleep 600")
+    agent.answer(request)
+    same(bus.operator.spending.of_request(request).output_tokens, 10)
 
 
 @step(bob={"engine": "reasonix", "dir": "SEAT", "approvals": False, "args": ["--model", "chosen"]})

@@ -40,6 +40,7 @@ def the_wake_limit_counts_every_wake_and_defers_the_next(bus: Bus, bob: Seat) ->
     session.read()
     has(bus.reply(bob.send(remind_after=86400), "ack"), "wake limit of 3/1h")
     same(session.bus.session.end_turn(), None)
+    has(bob.teammate().reason, "3/1h")
     has(eventually(bob.alerts, "an alert about the limit")[0], "3/1h")
     bob.pass_time(50)
     same((bob.wakes(), len(bob.alerts())), (["boot", "turn", "nudge"], 1))

@@ -72,6 +72,9 @@ def an_idle_worker_is_given_a_job_that_no_other_can_take(bus: Bus, queue: Seat, 
     with wakebus.Bus.connect(bus.url) as first:
         working = Background(partial(first.work, queue, hold, limit=1))
         becomes(lambda: [it.workers for it in bus.operator.queues() if it.name == queue], [1])
+        becomes(
+            lambda: bus.column("SELECT idle FROM wakebus.worker WHERE queue = %s", queue), [True]
+        )
         bus.operator.enqueue(queue, body)
         same(eventually(lambda: in_hand, "the job to start")[0].body, body)
         same(bus.operator.work(queue, in_hand.append, timeout=0.1), 0)
@@ -114,7 +117,8 @@ def retrying_and_dropping_touch_only_the_jobs_that_they_name(bus: Bus, queue: Se
     same((operator.drop_jobs(queue, [dropped]), operator.retry_jobs(queue)), (1, 1))
     same((counts(), operator.drop_jobs(queue)), ([(2, 0, 1, 0, 0)], 0))
     same((operator.drop_queue(queue), len(operator.jobs(f".{queue}", "failed"))), (3, 1))
-    refused(operator.enqueue, f"{queue} x", "a")
+    for name in (f"{queue} x", "q" * 101):
+        refused(operator.enqueue, name, "a")
 
 
 @step(queue=HUMAN)

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 import psycopg
+from psycopg.conninfo import make_conninfo
 
+import wakebus
 from wakebus import Refused, TimedOut
 from wakebus.client.history import search
 from wakebus.client.rendering import render_inbox
@@ -17,6 +19,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     Bus,
     Seat,
     becomes,
+    eventually,
     has,
     raises,
     refused,
@@ -60,7 +63,11 @@ def mail_that_is_refused_or_rolled_back_is_not_sent(bus: Bus, bob: Seat) -> None
     refused(bob.send, "x" * (2**20 + 1))
     with raises(psycopg.Error):
         bus.sql("SELECT wakebus.send(NULL, %s, repeat('x', 1048577))", bob)
-    refused(bob.send, kind="report", deadline=60)
+    for only_for_requests in ({"deadline": 60}, {"produces": bob}, {"budget": "1usd"}):
+        refused(bob.send, kind="report", **only_for_requests)
+    refused(bob.send, key="k" * 201)
+    with raises(psycopg.Error):
+        bus.sql("SELECT wakebus.board_set(NULL, %s, repeat('x', 1048577))", bob)
     with raises(ZeroDivisionError), bus.operator.transaction():
         bob.send()
         raise ZeroDivisionError
@@ -158,3 +165,18 @@ def history_is_filtered_and_marks_nothing_read(bus: Bus, bob: Seat, cto: Seat) -
     same((found("50%"), found(sender=cto), found(state="open")), ([first], [answer], [second]))
     same((found(limit=1), found(before=second)), ([answer], [first]))
     same((found(since=timedelta(0)), cto.unread()), ([], ["request"]))
+
+
+@step(ceo=HUMAN)
+def a_blocking_wait_outlasts_its_connection(bus: Bus, ceo: Seat) -> None:
+    waiters = (
+        "FROM pg_stat_activity WHERE application_name = %s AND state = 'idle'"
+        " AND strpos(query, 'take_answer') > 0"
+    )
+    request = ceo.send()
+    same(bus.operator.reply(request, "And soon, please")[1:3], ("report", ceo))
+    with wakebus.Bus.connect(make_conninfo(bus.url, application_name=ceo)) as asker:
+        waiting = Background(partial(asker.wait, request))
+        eventually(partial(bus.sql, f"SELECT pg_terminate_backend(pid) {waiters}", ceo), "the wait")
+        bus.acting_as(ceo).reply(request, "done")
+        same(waiting.result().body, "done")

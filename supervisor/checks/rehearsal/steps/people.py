@@ -28,7 +28,10 @@ def a_decision_runs_the_notify_command_until_that_works(bus: Bus, ceo: Seat) -> 
             f"Ship it? The key is {API_KEY} {'x' * 400} still {'x' * 400} cut", kind="decision"
         )
         bus.acting_as(ceo).show(ceo.send("already read"))
-    ceo.booted().exit(1)
+    failing = ceo.booted()
+    bus.sql("UPDATE wakebus.seat SET tries = 2 WHERE name = %s", ceo)
+    failing.exit(1)
+    has(bus.needs(ceo), "parked")
     page = ceo.booted()
     has(page.wake.splitlines()[0], f"decision {sent} ")
     has(page.wake, "Ship it?", "still", f"reply {sent}")

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import psycopg
+
 from wakebus.client.checkouts.git import Git
 from wakebus.config import FILE_NAME
 from wakebus.config.reading import read_config
@@ -14,11 +16,13 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     eventually,
     has,
     lacks,
+    raises,
     refused,
     same,
     spend,
     step,
 )
+from wakebus.supervisor.checks.rehearsal.trial.bus import MARKER
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
@@ -45,6 +49,7 @@ def up_applies_the_file_and_nothing_does_before(
     retired.bus.board.promise(ann)
     retired.bus.session.ask_permission("Bash", {"command": "make"})
     script = bus.acting_as(ann)
+    question = script.handoff("operator", "Which one?").id
     bus.sql("UPDATE wakebus.seat SET engine = 'codex', conversation = name WHERE name = %s", bob)
     park = "UPDATE wakebus.seat SET tries = 9, trouble = 'it broke', retry_at = now() + '1 hour'"
     bus.sql(f"{park} WHERE name = %s", parked)
@@ -68,6 +73,8 @@ def up_applies_the_file_and_nothing_does_before(
     await_exit(retired.process)
     refused(ann.send)
     refused(script.inbox)
+    refused(bus.connected(ann).__enter__)
+    same(bus.operator.reply(question, "Too late").kind, "answer")
     becomes(ann.pending_approvals, [])
     with bus.undone():
         bus.operator.announce("news")
@@ -91,6 +98,8 @@ def a_broken_file_leaves_the_old_settings_in_force(bus: Bus, bob: Seat) -> None:
     del bus.seats[bob]["no_such_setting"]
     bob.live()
     same(bus.listener, listener)
+    with raises(psycopg.Error, "already has"):
+        bus.sql("SELECT wakebus.rename_seat('rehearsal', %s, %s)", bob, MARKER)
 
 
 @step(on=RELOADED, git=True, bob={"dir": "SEAT", "worktree": True}, ceo=HUMAN)

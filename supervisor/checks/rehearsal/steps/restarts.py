@@ -65,13 +65,17 @@ def a_new_listener_takes_over_from_one_that_was_killed(
 
 @step(on=RESTARTED)
 def a_listener_that_is_stopped_leaves_its_sessions_running(
-    bus: Bus, busy: Seat, gone: Seat, slow: Seat
+    bus: Bus, busy: Seat, gone: Seat, slow: Seat, stopped: Seat
 ) -> None:
     reminded, adopted = busy.at_work()
     busy.pass_time(6)
     unanswered, exited = gone.at_work()
     due, _ = slow.at_work()
+    runaway = stopped.live()
+    daemon = runaway.start("daemon")
     bus.end_listener(signal.SIGTERM)
+    bus.cw("stop", stopped)
+    await_exit(runaway.process, daemon)
     exited.kill()
     stranger = subprocess.Popen(["sleep", "600"], start_new_session=True)  # with the same pid
     bus.sql("UPDATE wakebus.session SET pid = %s WHERE seat = %s", stranger.pid, gone)

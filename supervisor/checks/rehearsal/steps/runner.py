@@ -113,12 +113,14 @@ def a_failed_turn_is_tried_again(bus: Bus, bob: Seat, case: str) -> None:
         request, agent = _at_work(bob)
         agent.end_session(is_error=True, result=f"No key {API_KEY}", api_error_status=401)
         lacks(
-            bus.column("SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id", bob)[0],
+            bob.failures()[0],
             API_KEY,
         )
     else:
         request = bob.send()
-        (agent := Claude(bob, starts=False)).puppet.exit(1)
+        (agent := Claude(bob, starts=False)).puppet.complain("No such option")
+        agent.puppet.exit(1)
+        has(bob.failures()[0], "No such option")
     again = Claude(bob)
     same(again.resumed, agent.conversation if case == "an API error" else None)
     has(again.mcp.call("inbox"), f"#{request} request")

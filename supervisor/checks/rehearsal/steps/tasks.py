@@ -139,3 +139,15 @@ def a_part_may_have_a_smaller_budget_and_be_given_up(bus: Bus, lead: Seat, worke
     same((spend(leading.bus, "1"), bus.cost(root)), (None, 2))
     same(leading.bus.cancel(part), [part])
     same((worker.final_wakes(), worker.state()), (["boot"], "asleep"))
+
+
+@step(ceo=HUMAN)
+def an_answered_task_that_is_out_of_budget_can_be_given_up(bus: Bus, lead: Seat, ceo: Seat) -> None:
+    root, session = lead.at_work(budget="1usd")
+    asked = session.bus.handoff(ceo, "Which one?").id
+    session.bus.reply(root, "I have asked")
+    spend(session.bus, "1")
+    session.await_end()
+    bus.acting_as(ceo).reply(asked, "This one")
+    same((lead.final_wakes(), lead.state()), (["boot"], "deferred"))
+    same((bus.operator.cancel(root), lead.final_wakes(), lead.state()), ([], ["boot"], "asleep"))

@@ -190,4 +190,15 @@ def each_turn_has_its_time_and_may_be_silent_only_in_a_tool_call(bus: Bus, bob: 
     agent.await_interruption()
     same(Background(runner.wait).result(), os.EX_TEMPFAIL)
     forked.resume()
-    has(bus.column("SELECT failure FROM wakebus.session WHERE seat = %s", bob)[0], "silent")
+    has(bob.failures()[0], "silent")
+
+
+@step(bob=ENGINE)
+def a_turn_lasts_while_a_subagent_works_in_the_background(bus: Bus, bob: Seat) -> None:
+    request = bob.send()
+    agent = Claude(bob)
+    agent.emit(type="system", subtype="background_tasks_changed", tasks=[{"task_type": "agent"}])
+    agent.emit(type="result", subtype="success", is_error=False)
+    same(agent.call_model(output=1), True)
+    agent.emit(type="system", subtype="background_tasks_changed", tasks=[])
+    agent.answer(request)

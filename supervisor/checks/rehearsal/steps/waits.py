@@ -1,6 +1,12 @@
 """Which requests a wait excuses."""
 
-from wakebus.supervisor.checks.rehearsal.trial import HUMAN, Bus, Seat, same, step
+from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
+    Bus,
+    Seat,
+    same,
+    step,
+)
 
 
 @step(each=["before its exit", "after its exit"])

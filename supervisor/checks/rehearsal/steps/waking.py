@@ -2,17 +2,22 @@
 
 import json
 
+import psycopg
+
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
+    HUMAN,
     NUDGED,
     Bus,
     Seat,
+    becomes,
     has,
     lacks,
     same,
     step,
     within,
 )
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
 @step(each=["request", "decision"])
@@ -197,3 +202,30 @@ def the_end_of_a_turn_forces_one_more_for_new_mail(bus: Bus, bob: Seat) -> None:
     has(hook["reason"], f"request {sent}")
     same((session.bus.session.end_turn(), bob.unread()), (None, ["request"]))
     same(bob.wakes(), ["boot", "turn"])
+
+
+@step(on=CROWDED, ceo=HUMAN)
+def every_request_of_a_burst_is_acked(bus: Bus, ceo: Seat) -> None:
+    table = "wakebus.agent_org_handoff"
+    burst = bus.column(
+        f"INSERT INTO {table} (sender, recipient, kind, body)"
+        " SELECT %s, %s, 'request', 'please' FROM generate_series(1, 501) RETURNING id",
+        *(ceo, ceo),
+    )
+    becomes(lambda: ceo.unread().count("ack"), len(burst))
+    bus.sql(f"DELETE FROM {table} WHERE recipient = %s", ceo)
+
+
+@step(on=CROWDED)
+def a_locked_seat_is_seen_to_afterwards(bus: Bus, bob: Seat) -> None:
+    session = bob.live()
+    with psycopg.connect(bus.url) as holding:
+        holding.execute("SELECT FROM wakebus.seat WHERE name = %s FOR NO KEY UPDATE", [bob])
+        session.leave()
+        await_exit(session.process)
+        sent = bob.send()
+        bus.settle()
+    same(
+        ([it.id for it in bob.booted().bus.inbox()], bus.reply(sent, "ack")),
+        ([sent], "Received, acting."),
+    )

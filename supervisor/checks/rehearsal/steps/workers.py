@@ -6,6 +6,8 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from psycopg.conninfo import make_conninfo
+
 import wakebus
 from wakebus.client.jobs.records import Job
 from wakebus.supervisor.checks.rehearsal.trial import (
@@ -112,10 +114,11 @@ def a_command_is_ended_at_its_time_limit(bus: Bus, queue: Seat) -> None:
 def a_command_s_errors_are_kept_and_a_second_signal_puts_its_job_back(
     bus: Bus, queue: Seat
 ) -> None:
-    bus.operator.enqueue(queue, *"ab")
+    bus.operator.enqueue(queue, *"abc")
     env = bus.env | {"REHEARSAL_SEAT": queue}
     complaining = "sh", "-c", 'echo "no paper on $CW_QUEUE" >&2; exec "$@"', "sh", *SESSION
     worker = bus.start_cw("work", queue, "--backoff", "1h", "--", *complaining, env=env)
+    queue.booted().leave()
     child = (failing := queue.booted()).start("child")
     failing.leave(3)
     await_exit(child)
@@ -127,3 +130,18 @@ def a_command_s_errors_are_kept_and_a_second_signal_puts_its_job_back(
     failed, put_back = bus.operator.jobs(queue)
     has(failed.error, "status 3", f"no paper on {queue}")
     same((put_back.state, put_back.attempts), ("ready", 0))
+
+
+@step(queue=HUMAN, each=["its connection", "its job"])
+def only_its_job_s_owner_completes_it_after_losing(bus: Bus, queue: Seat, case: str) -> None:
+    def lose(job: Job) -> None:
+        if case == "its job":
+            bus.sql("DELETE FROM wakebus.worker WHERE queue = %s", queue)
+        else:
+            cut = "SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity"
+            bus.sql(f"{cut} WHERE application_name = %s", queue)
+
+    bus.operator.enqueue(queue, "a")
+    with wakebus.Bus.connect(make_conninfo(bus.url, application_name=queue)) as client:
+        same(client.work(queue, lose, limit=1), int(case == "its connection"))
+    same(bus.operator.jobs(queue), [])

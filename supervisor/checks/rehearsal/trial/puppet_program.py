@@ -43,8 +43,8 @@ if __name__ == "__main__":
     _thread.start_new_thread(pass_input_on, ())
     for order in open(step.fileno(), closefd=False):  # noqa: SIM115
         verb, argument = marshal.loads(bytes.fromhex(order))
-        if verb == "print":
-            print(argument, flush=True)
+        if verb in ("print", "complain"):
+            print(argument, file=sys.stdout if verb == "print" else sys.stderr, flush=True)
         elif verb == "start":
             send(start_sleeper(argument))
         else:

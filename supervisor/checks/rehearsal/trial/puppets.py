@@ -90,6 +90,9 @@ class Puppet:
     def print(self, text: str) -> None:
         self._order("print", text)
 
+    def complain(self, text: str) -> None:
+        self._order("complain", text)
+
     def start(self, how: Literal["child", "command", "daemon"]) -> Process:
         self._order("start", how)
         return Process.of(self._started.take(f"a {how} of {self.seat}"))

@@ -85,6 +85,11 @@ class Seat(str):
     def pending_approvals(self) -> list[Approval]:
         return [it for it in self._bus.operator.approvals.pending() if it.seat == self]
 
+    def failures(self) -> list[str | None]:
+        """What each of its sessions reported."""
+        query = "SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id"
+        return self._bus.column(query, self)
+
     def retry_at(self) -> float | None:
         """In seconds since the epoch."""
         query = "SELECT date_part('epoch', retry_at) FROM wakebus.seat WHERE name = %s"
