@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from uuid import uuid4
 
 from wakebus.client.spending import ModelCall
@@ -22,6 +23,7 @@ def configured_prices() -> dict[str, Price]:
     }
 
 
+@cache
 def load_price_list() -> None:
     """It takes a while, so it is done before the first call needs it."""
     _listed_cost(Usage("claude-sonnet-4-5", 1, 0, 0, 1))
