@@ -47,10 +47,11 @@ def a_session_gets_its_settings_and_no_secret_of_the_bus(bus: Bus, bob: Seat) ->
     lacks(nudge.env, *GITHUB_TOKENS, "PGPASSWORD")
 
 
-@step()
+@step(bob={"env": {"MY_PAT": "made up/pat", "DB_PASSWORD": "made-up", "SHORT_KEY": "end"}})
 def secrets_are_hidden_in_a_log_and_tokens_are_not_stored(bus: Bus, bob: Seat) -> None:
     session = bob.live()
-    secrets = API_KEY, b64encode(API_KEY.encode()).decode(), session.env["CW_TOKEN"]
+    secrets = [API_KEY, b64encode(API_KEY.encode()).decode(), session.env["CW_TOKEN"]]
+    secrets += API_KEY.encode().hex(), "made%20up%2Fpat", "made-up"
     session.print(f"{' '.join(secrets)} and the end")
     session.exit()
     log = bus.home.session_log(bob, session.session)
@@ -118,6 +119,13 @@ def the_sessions_role_can_only_call_functions_with_a_token(bus: Bus, ann: Seat, 
         for credential in (None, "as:operator", f"session:{other.session}", forged):
             with raises(psycopg.Error, "token"):
                 connection.execute(f"SELECT wakebus.{name}(%s{others})", [credential])
+    with bus.undone():  # The listener would soon end the session, which also ends its token.
+        bus.operator.control.stop(ann)
+        for name, types in functions:
+            if name not in ("record_calls", "check_turn"):  # It may still say what it has spent.
+                with raises(wakebus.Refused, "token"), bus.operator.transaction():
+                    others = "".join(f", NULL::{kind}" for kind in types[1:])
+                    bus.sql(f"SELECT wakebus.{name}(%s{others})", session.env["CW_TOKEN"])
     for ring in ("mail", "sessions", "clock", "board", "nonsense"):
         connection.execute("SELECT pg_notify('agent_org_bus', %s)", [f"{ring} rehearsal {bob}"])
     same((bob.final_wakes(), other.process.is_alive()), (["boot"], True))

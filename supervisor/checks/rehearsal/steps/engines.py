@@ -1,16 +1,20 @@
 """Each engine's own part of the runner."""
 
 import json
+import shlex
 import time
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 
+from wakebus.home.paths import write_private
 from wakebus.supervisor.checks.rehearsal.agents.agent import GONE, Agent
 from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
 from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
 from wakebus.supervisor.checks.rehearsal.agents.reasonix import Reasonix
 from wakebus.supervisor.checks.rehearsal.agents.stand_ins import STAND_INS
 from wakebus.supervisor.checks.rehearsal.trial import (
+    SESSION,
     Bus,
     Seat,
     becomes,
@@ -111,7 +115,12 @@ def a_lost_or_full_conversation_is_replaced_and_a_limit_waited_out(
         "dir": "SEAT",
         "args": ["--model", "chosen", "--sandbox", "read-only", "--add-dir", "more", "-c", "a=1"],
     },
-    ann={"engine": "codex", "dir": "SEAT", "approvals": False},
+    ann={
+        "engine": "codex",
+        "dir": "SEAT",
+        "approvals": False,
+        "args": ["--oss", "--cd", "..", "--profile", "SEAT"],
+    },
 )
 def codex_gets_the_seat_s_settings_and_asks_before_an_edit(bus: Bus, bob: Seat, ann: Seat) -> None:
     bob.send()
@@ -123,9 +132,12 @@ def codex_gets_the_seat_s_settings_and_asks_before_an_edit(bus: Bus, bob: Seat, 
     has(str([it.input for it in bob.pending_approvals()]), "../outside")
     same(agent.may_use_other_server(), False)
     has(str([it.input for it in bob.pending_approvals()]), "Delete?", "page")
+    write_private(Path.home() / f".codex/{ann}.config.toml", "from_profile = true")
     capped = ann.send()
     same((agent := Codex(ann, may_ask=False)).may_run("make"), False)
     same((ann.pending_approvals(), agent.settings["model"]), ([], "configured"))
+    chosen = [agent.settings[it] for it in ("modelProvider", "cwd", "config")]
+    same(chosen, ["ollama", str(bus.folder), {"from_profile": True}])
     agent.reach_own_cap()
     bus.reply(capped, "failure")
 
@@ -160,6 +172,9 @@ def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bo
 )
 def opencode_gets_the_seat_s_settings_and_a_cut_off_call_counts(bus: Bus, bob: Seat) -> None:
     request = bob.send()
+    (refusing := Agent(bob).puppet).complain("No such option")
+    refusing.exit(1)
+    has(bob.failures()[0], "No such option")
     agent = Opencode(bob)
     same((agent.settings["agent"], agent.settings["variant"]), ("plan", "high"))
     has(agent.puppet.arguments, "--other")
@@ -184,3 +199,18 @@ def reasonix_that_may_not_ask_runs_once_a_turn_in_one_conversation(bus: Bus, bob
         agent.emit(kind="turn_started", sessionId=bob)
         agent.emit(kind="turn_done")
         agent.puppet.exit()
+
+
+@step(
+    each=["reasonix/bin/reasonix.js", "my-wrapper"],
+    bob={"engine": "reasonix", "dir": "SEAT", "env": {"PATH": "bin"}, "approvals": False},
+)
+def only_npm_s_launcher_is_skipped(bus: Bus, bob: Seat, case: str) -> None:
+    modules = bus.folder / bob / "node_modules"
+    native = "@reasonix/cli-any/bin/reasonix"
+    for name in (case, native):
+        write_private(modules / name, f"#!/bin/sh\nexec {shlex.join(SESSION)} {name}\n", 0o700)
+    (modules.parent / "bin").mkdir()
+    (modules.parent / "bin/reasonix").symlink_to(modules / case)
+    bob.send()
+    same(bob.booted().arguments, [case if case == "my-wrapper" else native])

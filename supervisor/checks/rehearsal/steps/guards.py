@@ -123,6 +123,10 @@ def the_session_cap_leaves_out_the_blocked_the_idle_and_pages(
         session = middle.booted()
         [request] = session.bus.inbox()
         has(bus.reply(session.bus.handoff(worker, "help").id, "ack"), "session cap")
+        with bus.undone():
+            bus.sql("DELETE FROM wakebus.session WHERE seat = %s", middle)
+            bus.sql("SELECT wakebus.revoke_booted('rehearsal', true)")  # as in a drain
+            same(bus.column("SELECT seat FROM wakebus.session WHERE revoked = 'down'"), [lead])
         same(session.bus.session.end_turn(), None)
         _finish(worker)
         session.bus.reply(request.id, "helped")

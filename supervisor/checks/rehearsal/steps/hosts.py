@@ -1,8 +1,6 @@
 """Several hosts on one database, and pruning its history."""
 
 import json
-import os
-import signal
 from decimal import Decimal
 
 import wakebus
@@ -52,8 +50,10 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
             bus.operator.caller.connection.execute(f"SELECT wakebus.{call}", {"seat": bob})
 
     session.bus.board.promise(consumer)
-    os.kill((listener := far.listener).pid, signal.SIGKILL)
-    await_exit(listener)
+    replaced = far.listener
+    bus.sql("UPDATE wakebus.host SET run = run + 1000 WHERE name = 'far'")
+    bus.sql("SELECT wakebus.ring('mail', 'far', %s)", bob)
+    await_exit(replaced)
     becomes(lambda: [it.host for it in bus.operator.listeners()], ["rehearsal"])
     refused(bus.operator.control.retire_host, "far")
     for silent, is_lost in (

@@ -61,6 +61,13 @@ def mail_that_is_refused_or_rolled_back_is_not_sent(bus: Bus, bob: Seat) -> None
     with raises(Refused, bob):
         bus.operator.handoff(f"{bob}x", "to nobody")
     refused(bob.send, "x" * (2**20 + 1))
+    for recipient, body, code in (("nobody", "x", "WB002"), (bob, "", "WB001")):
+        with raises(psycopg.Error) as raised:
+            bus.sql("SELECT wakebus.send(NULL, %s, %s)", recipient, body)
+        same(raised[0].sqlstate, code)
+    refused(bus.operator.inbox, 1001)
+    with bus.undone():
+        refused(bus.operator.ask, bob, "before the commit", timeout=1)
     with raises(psycopg.Error):
         bus.sql("SELECT wakebus.send(NULL, %s, repeat('x', 1048577))", bob)
     for only_for_requests in ({"deadline": 60}, {"produces": bob}, {"budget": "1usd"}):
@@ -178,5 +185,9 @@ def a_blocking_wait_outlasts_its_connection(bus: Bus, ceo: Seat) -> None:
     with wakebus.Bus.connect(make_conninfo(bus.url, application_name=ceo)) as asker:
         waiting = Background(partial(asker.wait, request))
         eventually(partial(bus.sql, f"SELECT pg_terminate_backend(pid) {waiters}", ceo), "the wait")
-        bus.acting_as(ceo).reply(request, "done")
-        same(waiting.result().body, "done")
+        with bus.operator.transaction():
+            person = bus.acting_as(ceo)
+            person.reply(request, "halfway", progress=True)
+            for answer in ("done", "done better"):
+                person.reply(request, answer)
+        same([waiting.result().body, asker.wait(request).body], ["done", "done better"])

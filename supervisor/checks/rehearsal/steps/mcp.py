@@ -123,6 +123,7 @@ def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat, ceo: Sea
     mcp.call("board", action="promise", key=bob)
     same(board.get(bob).promised_by, [bob])
     has(mcp.call("board_get", key=bob), "promised", bob)
+    mcp.call("board_set", key=f"long-{bob}", value="x" * 2**20)
     mcp.call("board_set", key=bob, value="one")
     for stale in (0, 2):
         mcp.error("board_set", key=bob, value="stale", if_version=stale)

@@ -92,10 +92,13 @@ def up_applies_the_file_and_nothing_does_before(
 
 @step(on=RELOADED)
 def a_broken_file_leaves_the_old_settings_in_force(bus: Bus, bob: Seat) -> None:
-    listener = bus.listener
-    bus.seats[bob]["no_such_setting"] = True
-    bus.hang_up()
-    del bus.seats[bob]["no_such_setting"]
+    listener, settings = bus.listener, bus.settings
+    bus.seats[bob]["role"] = "Edited."
+    for mistake in ({"no_such_setting": True}, {"board": "."}, {"host": "another"}):
+        bus.settings = settings | mistake
+        bus.hang_up()
+        same((mistake, bob.teammate().role), (mistake, ""))
+    bus.settings = settings
     bob.live()
     same(bus.listener, listener)
     with raises(psycopg.Error, "already has"):

@@ -1,6 +1,7 @@
 """Pausing, the emergency brake, and a person who takes a seat."""
 
 import os
+import subprocess
 
 from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
@@ -84,6 +85,21 @@ def only_a_connected_session_can_give_its_seat_back(bus: Bus, bob: Seat, ceo: Se
         session = bob.booted()
     same(session.read(), ["reminder"])
     refused(session.bus.session.disconnect)
+
+
+# An agent runs each command in a shell that ends with it.
+_AS_AN_AGENT_WOULD = 'sh -c "$1 connect $2; true" && "$1" reply "$3" "as the seat"; true'
+
+
+@step()
+def an_agent_that_runs_connect_becomes_the_seat(bus: Bus, bob: Seat) -> None:
+    request, session = bob.at_work()
+    session.bus.reply(request, "later", wake_in=3600)
+    session.exit()
+    (agent := bus.folder / f"{bob}.sh").write_text(_AS_AN_AGENT_WOULD)
+    command = "sh", str(agent), str(bus.home.bin / "cw"), bob, str(request)
+    subprocess.run(command, cwd=bus.folder, env=bus.env, capture_output=True)
+    same(bus.replies(request, "answer"), ["as the seat"])
 
 
 @step(on=RELOADED)

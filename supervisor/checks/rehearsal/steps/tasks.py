@@ -131,8 +131,8 @@ def all_mail_of_a_task_that_is_out_of_budget_waits_for_enough(
 
 @step()
 def a_part_may_have_a_smaller_budget_and_be_given_up(bus: Bus, lead: Seat, worker: Seat) -> None:
-    root, leading = lead.at_work(budget="9usd")
-    part = leading.bus.handoff(worker, "a part", budget="400tokens").id
+    root, leading = lead.at_work(budget="$9")
+    part = leading.bus.handoff(worker, "a part", budget="0.4k tokens").id
     (working := worker.booted()).read()
     has(spend(working.bus, "1", tokens=100), str(part))
     working.await_end()

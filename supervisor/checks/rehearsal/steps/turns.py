@@ -133,7 +133,7 @@ def without_approvals_the_sender_hears_what_was_refused(bus: Bus, bob: Seat) -> 
     same(bus.alerts(bob, "approval"), [])
 
 
-@step(bob=ENGINE)
+@step(bob={"args": ["--permission-mode", "acceptEdits"], **ENGINE})
 def nobody_is_at_the_terminal_and_a_grant_does_not_follow_a_cd(bus: Bus, bob: Seat) -> None:
     bob.send()
     agent = Claude(bob)

@@ -50,7 +50,7 @@ def _at_work(seat: Seat) -> tuple[int, Claude]:
         "dir": "SEAT",
         "worktree": True,
         **ENGINE,
-        "setup": ["sh", "-c", 'echo once >> "$CW_DIR/setups"'],
+        "setup": ["sh", "-c", 'echo once | tee -a "$CW_DIR/setups"'],
     },
 )
 def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob: Seat) -> None:
@@ -74,6 +74,7 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
     (worktree / "draft").touch()
     agent.answer(request)
     has(bus.reply(request, "answer"), branch, work[:12], "draft")
+    has(bus.home.session_log(bob, agent.puppet.session).read_text(), "\nonce\n")
     same((_git(checkout, "rev-parse", "HEAD"), (checkout / "feature").exists()), (start, False))
 
     _commit(checkout, "news")
@@ -108,6 +109,9 @@ def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob
     bus.cw("inbox", env=session.env)
     work = _commit(worktree, "feature", session.env)
     has(_git(worktree, "log", "-1", "--format=%cn %B"), "Rehearsal ", "Checked: yes")
+    _git(bus.folder, "init", f"{bob}-other")
+    _commit(other := bus.folder / f"{bob}-other", "feature", session.env)
+    lacks(_git(other, "log"), bob)
     bus.cw("reply", request, "done", env=session.env)
     has(bus.reply(request, "answer"), work[:12])
 
@@ -154,9 +158,9 @@ def _in_worktree(engine: str, *args: str) -> dict[str, object]:
 
 @step(
     git=True,
-    ann=_in_worktree("codex"),
+    ann=_in_worktree("codex", "--add-dir", "/more"),
     bob=_in_worktree("opencode", "--model", "vendor/chosen"),
-    cy=_in_worktree("reasonix"),
+    cy=_in_worktree("reasonix", "--add-dir", "/more"),
 )
 def an_engine_may_commit_and_no_more(bus: Bus, ann: Seat, bob: Seat, cy: Seat) -> None:
     for seat in (ann, bob, cy):
@@ -165,7 +169,7 @@ def an_engine_may_commit_and_no_more(bus: Bus, ann: Seat, bob: Seat, cy: Seat) -
     shared = bus.folder / ann / ".git"
     writable = {Path(it) for it in codex.settings["runtimeWorkspaceRoots"]} - {codex.puppet.folder}
     needed = "objects", "refs/heads/wakebus", f"worktrees/{ann}"
-    has(writable, *(shared / it for it in needed))
+    has(writable, Path("/more"), *(shared / it for it in needed))
     for guarded in ("hooks", "config", "refs/heads/main"):
         same([it for it in writable if (shared / guarded).is_relative_to(it)], [])
 
@@ -175,7 +179,8 @@ def an_engine_may_commit_and_no_more(bus: Bus, ann: Seat, bob: Seat, cy: Seat) -
     for command in ("git push", "git log > file", "git diff --output=file", "git add .; make"):
         same(opencode.may_run(command), False)
 
-    reasonix = Reasonix(cy).puppet
+    same((agent := Reasonix(cy)).may_write(Path("/more")), True)
+    reasonix = agent.puppet
     has((reasonix.folder / "reasonix.toml").read_text(), str(bus.folder / cy / ".git/objects"))
     same(_git(reasonix.folder, "status", "--porcelain", env=reasonix.env), "")
 

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from wakebus.base.errors import Refused
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Exception)
 
 # Seconds on a quiet machine. It is well under the listener's heartbeat, which would make up for a
 # doorbell that never rang.
@@ -64,10 +65,13 @@ def lacks(seen: Any, *parts: object) -> None:
 
 
 @contextmanager
-def raises(kind: type[Exception], *parts: str) -> Iterator[None]:
+def raises(kind: type[E], *parts: str) -> Iterator[list[E]]:
+    """Gives a list that holds the error afterwards."""
+    raised: list[E] = []
     try:
-        yield
+        yield raised
     except kind as error:
+        raised.append(error)
         has(str(error), *parts)
     else:
         raise Unexpected(f"It expected {kind.__name__}, and the call went through.")
