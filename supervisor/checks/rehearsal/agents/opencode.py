@@ -81,6 +81,11 @@ class Opencode(ServedAgent):
             self._announce("permission.asked", **asked)
             return bool(self._next_call(lambda path: path.endswith("/reply"))["reply"] == "once")
 
+    def ask_user(self) -> None:
+        """Returns once the runner has refused."""
+        self._announce("question.asked", id="one")
+        self._next_call("/question/one/reject".__eq__)
+
     def say(self, text: str) -> None:
         part = self._new_part("text", text=text, time={"end": 1})
         self._announce("message.part.updated", part=part)

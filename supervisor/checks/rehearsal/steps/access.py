@@ -135,7 +135,7 @@ def the_sessions_role_can_only_call_functions_with_a_token(bus: Bus, ann: Seat, 
 def a_token_ends_with_its_session_or_when_it_is_revoked(bus: Bus, bob: Seat) -> None:
     sent, old = bob.at_work()
     old.exit()
-    bob.booted()
+    lacks(old.env.values(), bob.booted().env["TMUX_TMPDIR"])
     refused(old.bus.inbox)
     refused(old.bus.reply, sent, "from the old session")
     refused(old.bus.board.set, bob, "from the old session")

@@ -139,3 +139,11 @@ def the_work_that_a_decision_wakes_belongs_to_its_task(bus: Bus, bob: Seat) -> N
     same(session.bus.session.ask_permission("Edit", {"b": 2, "a": 1}).allowed, True)
     spend(session.bus, "1")
     same(bus.cost(request), 1)
+
+
+@step()
+def the_notice_spells_out_what_is_invisible_and_says_where_it_is_cut(bus: Bus, bob: Seat) -> None:
+    _may(bob.live(), f"ls\x1b[2K\nrm -r {'x' * 700} the end")
+    [notice] = bus.alerts(bob, "approval")
+    has(notice, "ls\\x1b", "  | rm -r", "CUT")
+    has(bob.pending_approvals()[0].input["command"], "the end")

@@ -166,7 +166,18 @@ def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bo
     bob={
         "engine": "opencode",
         "dir": "SEAT",
-        "args": ["--agent", "plan", "--variant", "high", "--auto", "--other"],
+        "args": [
+            "--agent",
+            "plan",
+            "--variant",
+            "high",
+            "--auto",
+            "--other",
+            "--dir",
+            "..",
+            "--title",
+            "Mine",
+        ],
         "env": {"OPENCODE_PERMISSION": '{"edit": "deny"}'},
     }
 )
@@ -178,6 +189,8 @@ def opencode_gets_the_seat_s_settings_and_a_cut_off_call_counts(bus: Bus, bob: S
     agent = Opencode(bob)
     same((agent.settings["agent"], agent.settings["variant"]), ("plan", "high"))
     has(agent.puppet.arguments, "--other")
+    same((agent.puppet.folder, dict(agent.calls)["/session"]["title"]), (bus.folder, "Mine"))
+    agent.ask_user()
     same(json.loads(agent.puppet.env["OPENCODE_PERMISSION"])["edit"], "deny")
     same(agent.may_run("make"), True)
     agent.use_tokens(1, 0, 5)
@@ -203,14 +216,14 @@ def reasonix_that_may_not_ask_runs_once_a_turn_in_one_conversation(bus: Bus, bob
 
 @step(
     each=["reasonix/bin/reasonix.js", "my-wrapper"],
-    bob={"engine": "reasonix", "dir": "SEAT", "env": {"PATH": "bin"}, "approvals": False},
+    bob={"engine": "reasonix", "dir": "SEAT", "env": {"PATH": "bin"}, "args": ["--only-for-run"]},
 )
 def only_npm_s_launcher_is_skipped(bus: Bus, bob: Seat, case: str) -> None:
     modules = bus.folder / bob / "node_modules"
     native = "@reasonix/cli-any/bin/reasonix"
     for name in (case, native):
-        write_private(modules / name, f"#!/bin/sh\nexec {shlex.join(SESSION)} {name}\n", 0o700)
+        write_private(modules / name, f"#!/bin/sh\nexec {shlex.join(SESSION)} {name} $1\n", 0o700)
     (modules.parent / "bin").mkdir()
     (modules.parent / "bin/reasonix").symlink_to(modules / case)
     bob.send()
-    same(bob.booted().arguments, [case if case == "my-wrapper" else native])
+    same(bob.booted().arguments, [case if case == "my-wrapper" else native, "run"])

@@ -54,6 +54,8 @@ def a_file_follows_its_key_and_only_a_change_is_a_write(bus: Bus, key: Seat) -> 
         path.with_name(name).write_text("scratch")
     path.write_bytes(b"\xef\xbb\xbffirst\r\n")
     _catch_up(bus, key)
+    path.write_text("first")
+    _catch_up(bus, key)
     same([(it.key, it.version) for it in bus.operator.board.list(key)], [(key, 1)])
     path.with_name(f".{key}.swp").replace(path)
     becomes(partial(_value, bus, key), "scratch")
@@ -102,8 +104,12 @@ def a_link_or_a_file_that_cannot_be_a_value_is_left_alone(bus: Bus, key: Seat) -
     for path in (link, binary, large, misnamed):
         eventually(partial(bus.alerts, path.name), "an alert that names the file")
     same(bus.operator.board.list(key), [])
-    bus.operator.board.set(link.name, "through the link")
+    (outside := bus.folder / f"{key}-outside").mkdir()
+    link.with_name(f"{key}-folder").symlink_to(outside)
+    for linked in (link.name, f"{key}-folder/file"):
+        bus.operator.board.set(linked, "through the link")
     _catch_up(bus, key)
+    same(list(outside.iterdir()), [])
     same((private.read_text(), binary.read_bytes()), ("private", b"\xff\x00"))
 
 

@@ -177,3 +177,32 @@ def waits_and_workers_are_refused_when_connections_run_short(bus: Bus, ceo: Seat
     refused(bus.operator.work, ceo, print, until_empty=True)
     bus.sql(f"ALTER DATABASE {CROWDED.name} CONNECTION LIMIT -1")
     same(ceo.unread(), [])
+
+
+@step(ceo=HUMAN)
+def dropping_a_flood_keeps_what_was_read_or_is_older(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    script = bus.acting_as(bob)
+    old, read, unread = (script.handoff(ceo, "please").id for _ in range(3))
+    bus.acting_as(ceo).show(read)
+    earlier = "UPDATE wakebus.agent_org_handoff SET created_at = now() - interval '2 hours'"
+    bus.sql(f"{earlier} WHERE id = %s", old)
+    bus.sql("SELECT wakebus.drop_flood(%s, '1 hour')", bob)
+    same([bus.state(it) for it in (old, read, unread)], ["open", "open", None])
+
+
+@step(ann=NUDGED)
+def an_idle_or_connected_session_gives_way_in_a_checkout(
+    bus: Bus, ann: Seat, bob: Seat, cy: Seat
+) -> None:
+    bus.sql("UPDATE wakebus.seat SET checkout = %s WHERE name IN (%s, %s, %s)", ann, ann, bob, cy)
+    with bus.connected(cy) as person:
+        session = ann.live()
+        has(bus.reply(bob.send(), "ack"), ann)
+        session.bus.session.end_turn()
+        (session := bob.booted()).read()
+        has(bus.reply(ann.send(), "ack"), bob)
+        person.session.report(busy=True)
+        session.bus.session.end_turn()
+        same(ann.final_wakes(), ["boot"])
+        person.session.report(busy=False)
+        ann.nudged()

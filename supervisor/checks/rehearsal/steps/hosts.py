@@ -3,6 +3,8 @@
 import json
 from decimal import Decimal
 
+import psycopg
+
 import wakebus
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
@@ -71,6 +73,11 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
         same(bus.operator.board.get(consumer).error is not None, is_lost)
         note = bus.operator.handoff(bob, "news", kind="report").note
         has(note, "away" if "sleeps = true" in silent else "No listener")
+    take_over = "SELECT wakebus.start_listener('far', 'a second home', 1, '{}', %s)"
+    with raises(psycopg.Error, "all of its seats"):
+        bus.sql(take_over, [])
+    with bus.undone():
+        bus.sql(take_over, [bob])
     consumer.booted()
     session.bus.reply(request, "done")
     session.leave()

@@ -20,7 +20,7 @@ from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY, GITHUB_TOKENS
 NOTIFIED = {"human": True, "notify": SESSION}
 
 
-@step(ceo=NOTIFIED)
+@step(ceo={"dir": "elsewhere", "env": {"MINE": "yes"}, **NOTIFIED})
 def a_decision_runs_the_notify_command_until_that_works(bus: Bus, ceo: Seat) -> None:
     ceo.send("no need to page", kind="report")
     with bus.operator.transaction():
@@ -36,6 +36,7 @@ def a_decision_runs_the_notify_command_until_that_works(bus: Bus, ceo: Seat) -> 
     has(page.wake.splitlines()[0], f"decision {sent} ")
     has(page.wake, "Ship it?", "still", f"reply {sent}")
     lacks(page.wake, API_KEY, "no need", "already read", " cut")
+    same((page.folder, page.env.get("MINE")), (bus.folder / "elsewhere", "yes"))
     lacks(page.env.values(), *GITHUB_TOKENS.values())
     has([it.id for it in page.bus.inbox(peek=True)], sent)
     page.exit()
@@ -61,14 +62,17 @@ def a_question_waits_for_a_person_for_as_long_as_it_takes(bus: Bus, bob: Seat, c
 
 
 @step(on=RELOADED, ceo=HUMAN)
-def a_burst_is_one_page_to_a_url_whose_secret_no_agent_gets(bus: Bus, bob: Seat, ceo: Seat) -> None:
+def a_burst_is_one_page_to_each_url_whose_secret_no_agent_gets(
+    bus: Bus, bob: Seat, ceo: Seat
+) -> None:
     def receive() -> str:
         with receiver.accept()[0] as connection:
             connection.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n")
             return connection.makefile().read()
 
     with socket.create_server(("127.0.0.1", 0)) as receiver:
-        bus.seats[ceo]["notify"] = f"json://127.0.0.1:{receiver.getsockname()[1]}/$PAGE_TOPIC"
+        server = f"json://127.0.0.1:{receiver.getsockname()[1]}"
+        bus.seats[ceo]["notify"] = [f"{server}/$PAGE_TOPIC", f"{server}/second-${{PAGE_TOPIC}}"]
         bus.hang_up()
         failed = bus.acting_as(ceo).handoff(bob, "please").id
         session = bob.booted()
@@ -76,8 +80,9 @@ def a_burst_is_one_page_to_a_url_whose_secret_no_agent_gets(bus: Bus, bob: Seat,
         with bus.operator.transaction():
             bus.operator.cancel(failed)
             ceo.send("Which one?", kind="decision")
-        page = Background(receive).result()
-    has(page, f"POST /{bus.env['PAGE_TOPIC']}", "Which one?", "cancelled")
+        pages = sorted(Background(receive).result() for _ in range(2))
+    for page, path in zip(pages, ("/", "/second-"), strict=True):
+        has(page, f"POST {path}{bus.env['PAGE_TOPIC']}", "[reloaded]", "Which one?", "cancelled")
     same(ceo.final_wakes(), ["notify"])
 
 

@@ -45,13 +45,14 @@ def an_engine_is_booted_and_answers_through_mcp(bus: Bus, bob: Seat) -> None:
     same(json.loads(engine.env["CW_LAUNCH"])["max_turn"], 3 * 3600)
     lacks(engine.env.values(), *GITHUB_TOKENS.values())
     has(agent.mcp.call("inbox"), "secret plans")
+    agent.emit(type="stream_event", event={"index": 0, "delta": "a piece of text"})
     agent.say(f"My key is {API_KEY}, and that is all")
     agent.answer(request)
     same((bus.replies(request, "answer"), bus.replies(request, "report")), (["done"], []))
     same((bob.final_wakes(), bob.state()), (["boot"], "asleep"))
     for log in (bus.cw("logs", bob), bus.home.session_log(bob, engine.session).read_text()):
         has(log, "and that is all")
-        lacks(log, API_KEY)
+        lacks(log, API_KEY, "a piece of text")
 
 
 @step(bob=ENGINE)

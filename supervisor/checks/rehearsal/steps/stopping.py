@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+from wakebus.base.processes import Process
 from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -113,3 +114,11 @@ def stop_all_needs_no_readable_file(bus: Bus, ann: Seat, bob: Seat) -> None:
     refused(bus.operator.caller.call, "connect_seat", bob, "rehearsal", os.getpid(), "", False)
     bus.operator.control.resume(None)
     bob.booted()
+
+
+@step()
+def stop_ends_a_connected_shell(bus: Bus, bob: Seat) -> None:
+    with bus.connected(bob):
+        shell = Process.of(bob.teammate().pid or 0)
+        bus.operator.control.stop(bob)
+        await_exit(shell)

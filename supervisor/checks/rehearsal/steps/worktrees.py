@@ -94,10 +94,17 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
     same((checkout / "setups").read_text(), "once\n")
 
 
-@step(git=True, bob={"dir": "SEAT/server", "worktree": True, "base": "main"})
+@step(
+    git=True,
+    bob={
+        "dir": "SEAT/server",
+        "worktree": True,
+        "base": "origin/main",
+        "setup": ["touch", "ready"],
+    },
+)
 def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob: Seat) -> None:
     checkout = bus.folder / bob
-    _git(checkout, "switch", "--create", "mine")
     _commit(checkout, "mine")
     (hook := checkout / ".git/hooks/commit-msg").parent.mkdir(exist_ok=True)
     hook.write_text('#!/bin/sh\necho "Checked: yes" >> "$1"\n')
@@ -106,6 +113,7 @@ def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob
     session = bob.booted()
     worktree = bus.home.path / "worktrees" / bob
     same((session.folder, (worktree / "mine").exists()), (worktree / "server", False))
+    (session.folder / "ready").unlink()
     bus.cw("inbox", env=session.env)
     work = _commit(worktree, "feature", session.env)
     has(_git(worktree, "log", "-1", "--format=%cn %B"), "Rehearsal ", "Checked: yes")
@@ -114,6 +122,12 @@ def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob
     lacks(_git(other, "log"), bob)
     bus.cw("reply", request, "done", env=session.env)
     has(bus.reply(request, "answer"), work[:12])
+
+    _git(checkout, "cherry-pick", work)
+    _git(checkout, "update-ref", "refs/remotes/origin/main", tip := _commit(checkout, "more"))
+    bob.send()
+    bus.cw("inbox", env=session.env)
+    same(_git(worktree, "rev-parse", "HEAD"), tip)
 
 
 @step(

@@ -75,5 +75,6 @@ def _make_folder(top: Path, folder: str, is_repository: bool) -> None:
     repository = top / folder.partition("/")[0]
     if is_repository and not (repository / ".git").exists():
         (path / "README").touch()
-        for command in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "-m", "Start"]):
-            subprocess.run(["git", *command], cwd=repository, check=True)
+        fetched = "update-ref refs/remotes/origin/main HEAD"
+        for command in ("init --quiet", "add .", "commit --quiet -m Start", fetched):
+            subprocess.run(["git", *command.split()], cwd=repository, check=True)

@@ -73,7 +73,7 @@ def step(
     The function's first parameter is the bus. With `each` there is a step for each `case`. Every
     other parameter is a new seat, by default a command whose sessions are puppets. In its
     `settings`, SEAT stands for its name and CASE for the case. A `last` step runs when no other
-    does. With `git`, each seat's `dir` is a repository with one commit on `main`.
+    does. With `git`, each seat's `dir` is a repository, with `main` and `origin/main`.
     """
 
     def declare(function: Callable[..., None]) -> list[Step]:
