@@ -101,16 +101,22 @@ def measure_wakes(stack, cluster, user, by_hand, options):
     if "first" in options.rows:
         print_ratio(user.engine, "first wake after cw up", firsts)
     for row, (what, measure) in REPEATED.items():
-        if row in options.rows:
-            print_ratio(user.engine, what, take_turns(measure, buses[0], by_hand, options.seconds))
-    if "chain" in options.rows:
-        with_tools = new_user(stack, user.engine, cluster.folder / f"canned-{user.engine}", True)
-        pairs = take_turns(lambda way: way.chain(), buses[0], ByHand(with_tools), options.seconds)
-        print_ratio(user.engine, "the same, by hand with the same tool calls", pairs)
+        if row not in options.rows:
+            continue
+        if row == "ten":
+            # A virtual machine is slow to give out memory that it has not used lately, which
+            # would count against whichever way went first.
+            by_hand.ten()
+        print_ratio(user.engine, what, take_turns(measure, buses[0], by_hand, options.seconds))
+        if row == "chain":
+            folder = cluster.folder / f"canned-{user.engine}"
+            with_tools = ByHand(new_user(stack, user.engine, folder, with_tools=True))
+            pairs = take_turns(measure, buses[0], with_tools, options.seconds)
+            print_ratio(user.engine, "the same, by hand with the same tool calls", pairs)
     return buses
 
 
-def new_user(stack, engine, folder, with_tools=False):
+def new_user(stack, engine, folder, *, with_tools=False):
     user = stack.enter_context(User(engine, folder))
     if with_tools:
         user.add_canned_tools()
