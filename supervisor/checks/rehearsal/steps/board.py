@@ -146,6 +146,9 @@ def only_its_maker_or_a_person_gives_a_promise_up(bus: Bus, ann: Seat, bob: Seat
     has([(it.key, it.promised_by) for it in board.list(ann)], (ann, [bob]))
     board.set(f"{ann}.error", "never mind")
     same(board.get(ann).promised_by, [])
+    session.bus.board.promise(ann)
+    other.set(ann, "anyone may keep it")
+    same(board.get(ann).promised_by, [])
     session.exit(1)
     same((bool(board.get(bob).error), bob.final_wakes()), (True, ["boot"]))
 

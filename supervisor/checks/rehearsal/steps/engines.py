@@ -19,6 +19,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     Seat,
     becomes,
     has,
+    lacks,
     same,
     step,
 )
@@ -154,6 +155,7 @@ def reasonix_keeps_other_mcp_servers_and_needs_no_approval_for_ours(bus: Bus, bo
     request = bob.send()
     agent = Reasonix(bob, "read-only")
     has(json.loads(servers.read_text())["mcpServers"], "mine", "wakebus")
+    lacks(servers.read_text(), bob, agent.puppet.env["CW_TOKEN"])
     has(agent.prompt, "colleague", "use_capability")
     same(agent.may_run("{}", "mcp__wakebus__inbox"), True)
     same(agent.option("max-steps"), "9")

@@ -16,6 +16,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     has,
     same,
     step,
+    within,
 )
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
@@ -147,19 +148,20 @@ def a_drain_lets_sessions_finish_and_boots_no_more(
 @step(last=True)
 def the_listener_starts_a_crashed_postgres_again(bus: Bus, bob: Seat) -> None:
     request, session = bob.at_work()
-    bus.sql("CHECKPOINT")  # so that there is little to recover
     postgres = EmbeddedPostgres(bus.home)
-    server = eventually(postgres.process, "the embedded Postgres")
-    os.kill(server.pid, signal.SIGQUIT)
-    await_exit(server)
 
-    def alerts() -> list[str]:
+    def count_alerts() -> int | None:
         try:
-            return bus.alerts(str(postgres.log))
+            return len(bus.alerts(str(postgres.log)))
         except wakebus.Unreachable:
-            return []
+            return None
 
-    same(len(eventually(alerts, "Postgres to be back, and an alert about it")), 1)
+    for crashes in (1, 2):
+        bus.sql("CHECKPOINT")  # so that there is little to recover
+        server = eventually(postgres.process, "the embedded Postgres")
+        os.kill(server.pid, signal.SIGQUIT)
+        await_exit(server)
+        within(eventually(count_alerts, "Postgres to be back, and an alert about it"), 1, crashes)
     same(session.bus.reply(request, "still here").kind, "answer")
     session.exit()
     bob.live()
