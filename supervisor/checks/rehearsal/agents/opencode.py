@@ -13,8 +13,6 @@ from wakebus.supervisor.checks.rehearsal.trial import Seat, same
 
 
 class Opencode(ServedAgent):
-    _retries = 0
-
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat)
         same(self.option("hostname"), "127.0.0.1")

@@ -10,8 +10,6 @@ from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
 
 
 class Reasonix(ServedAgent):
-    _retries = 0
-
     def __init__(self, seat: Seat, mode: str = "workspace-write") -> None:
         super().__init__(seat)
         same((self.option("addr"), self.option("auth")), ("127.0.0.1:0", "token"))

@@ -12,6 +12,8 @@ from wakebus.supervisor.checks.rehearsal.trial.puppets import Arrivals, await_ex
 
 
 class ServedAgent(Agent):
+    _retries = 0
+
     def _serve(self, login: tuple[str, str], answer: object = None) -> int:
         """Returns the port. Each call with the `login` header gets the same answer."""
         self.calls: list[tuple[str, Json]] = []

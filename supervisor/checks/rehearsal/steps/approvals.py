@@ -7,7 +7,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     NUDGED,
     Bus,
-    Puppet,
     Seat,
     has,
     refused,
@@ -15,10 +14,6 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     spend,
     step,
 )
-
-
-def _may(session: Puppet, command: str = "make test", tool: str = "Bash") -> bool:
-    return session.bus.session.ask_permission(tool, {"command": command}).allowed
 
 
 def _pending(seat: Seat) -> list[int]:
@@ -30,7 +25,7 @@ def an_approval_wakes_the_seat_and_allows_exactly_that_call_once(
     bus: Bus, ann: Seat, bob: Seat
 ) -> None:
     request, session = bob.at_work()
-    same([_may(session), _may(session)], [False, False])
+    same([session.may_run(), session.may_run()], [False, False])
     [approval] = _pending(bob)
     [page] = bus.alerts(bob, "approval")
     has(page, "make test", str(request))
@@ -43,66 +38,68 @@ def an_approval_wakes_the_seat_and_allows_exactly_that_call_once(
     bus.operator.approvals.approve(approval)
     session, other = bob.booted(), ann.live()
     same((session.read(), other.bus.approvals.grants()), (["approval"], []))
-    same([_may(other), _may(session, "make test "), _may(session, tool="Other")], [False] * 3)
-    same([_may(session), _may(session)], [True, False])
+    same(
+        [other.may_run(), session.may_run("make test "), session.may_run(tool="Other")], [False] * 3
+    )
+    same([session.may_run(), session.may_run()], [True, False])
     refused(bus.operator.approvals.deny, approval)
 
 
 @step(bob=NUDGED)
 def a_standing_grant_holds_until_it_is_revoked(bus: Bus, bob: Seat) -> None:
     _, session = bob.at_work()
-    _may(session)
+    session.may_run()
     [approval] = _pending(bob)
     bus.operator.approvals.approve(approval, always=True)
     has(bob.nudged().wake, "approval")
-    same([_may(session), _may(session), _may(session, "make all")], [True, True, False])
+    same([session.may_run(), session.may_run(), session.may_run("make all")], [True, True, False])
     refused(session.bus.approvals.revoke, approval)
     has([it.id for it in bus.operator.approvals.grants()], approval)
     bus.operator.approvals.revoke(approval)
-    same(_may(session), False)
+    same(session.may_run(), False)
 
 
 @step()
 def a_denial_gives_its_reason_and_is_final_for_that_request(bus: Bus, bob: Seat) -> None:
     request, session = bob.at_work()
-    _may(session)
+    session.may_run()
     session.exit()
     bus.operator.approvals.deny(_pending(bob)[0], "Use the quick tests")
     session = bob.booted()
     has(session.bus.inbox()[-1].body, "Use the quick tests")
-    same((_may(session), _pending(bob)), (False, []))
+    same((session.may_run(), _pending(bob)), (False, []))
     session.bus.reply(request, "done")
     bob.send()
     session.read()
-    same((_may(session), len(_pending(bob))), (False, 1))
+    same((session.may_run(), len(_pending(bob))), (False, 1))
 
 
 @step()
 def five_calls_may_wait_and_cancelling_withdraws_them(bus: Bus, bob: Seat) -> None:
     request, session = bob.at_work()
     with suppress(Refused):
-        _may(session, "x" * (257 << 10))
+        session.may_run("x" * (257 << 10))
     same(_pending(bob), [])
-    same([_may(session, f"make {number}") for number in range(7)], [False] * 7)
+    same([session.may_run(f"make {number}") for number in range(7)], [False] * 7)
     same(len(_pending(bob)), 5)
     session.bus.session.end_turn()
     held_back = bob.send()
     session.read()
-    _may(session, "make room")
+    session.may_run("make room")
     bus.operator.approvals.approve(_pending(bob)[0])
     has(bus.reply(held_back, "timer"), "again")
     bus.operator.cancel(request)
-    same((_pending(bob), _may(session, "make 0")), ([], False))
+    same((_pending(bob), session.may_run("make 0")), ([], False))
 
 
 @step()
 def a_call_that_two_requests_need_waits_until_both_have_ended(bus: Bus, bob: Seat) -> None:
     first, session = bob.at_work()
-    _may(session)
+    session.may_run()
     session.bus.session.end_turn()
     second = bob.send()
     session.read()
-    _may(session)
+    session.may_run()
     bus.operator.cancel(first)
     [approval] = _pending(bob)
     bus.operator.cancel(second)
@@ -116,13 +113,13 @@ def only_a_standing_grant_outlasts_a_request_that_fails(bus: Bus, bob: Seat, ceo
 
     request, session = bob.at_work()
     for number in range(5):
-        _may(session, f"make {number}")
+        session.may_run(f"make {number}")
     used, revoked, unused, standing, _ = _pending(bob)
     person = bus.acting_as(ceo).approvals
     for approval in (used, revoked, unused, standing):
         person.approve(approval, always=approval == standing)
     person.revoke(revoked)
-    same([_may(session, "make 0"), _may(session, "make 1")], [True, False])
+    same([session.may_run("make 0"), session.may_run("make 1")], [True, False])
     granted = [(it.id, it.decided_by) for it in person.grants() if it.seat == bob]
     same(granted, [(unused, ceo), (standing, ceo)])
     session.exit(1)
@@ -143,7 +140,7 @@ def the_work_that_a_decision_wakes_belongs_to_its_task(bus: Bus, bob: Seat) -> N
 
 @step()
 def the_notice_spells_out_what_is_invisible_and_says_where_it_is_cut(bus: Bus, bob: Seat) -> None:
-    _may(bob.live(), f"ls\x1b[2K\nrm -r {'x' * 700} the end")
+    bob.live().may_run(f"ls\x1b[2K\nrm -r {'x' * 700} the end")
     [notice] = bus.alerts(bob, "approval")
     has(notice, "ls\\x1b", "  | rm -r", "CUT")
     has(bob.pending_approvals()[0].input["command"], "the end")

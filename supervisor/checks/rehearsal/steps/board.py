@@ -185,13 +185,12 @@ def a_person_who_answers_without_the_key_breaks_the_promise(bus: Bus, ceo: Seat)
 
 @step(key=HUMAN)
 def a_write_in_a_transaction_holds_up_only_its_own_key(bus: Bus, key: Seat) -> None:
-    blocked = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
     bus.operator.board.set(key, "one")
     with wakebus.Bus.connect(bus.url) as other:
         with bus.operator.transaction():
             bus.operator.board.set(key, "two", if_version=1)
             Background(partial(other.board.set, f"{key}-other", "new")).result()
             late = Background(partial(other.board.set, key, "stale", if_version=1))
-            eventually(partial(bus.sql, blocked), "the second write to wait")
+            bus.await_blocking("the second write to wait")
         with raises(wakebus.Refused, "version 2"):
             late.result()

@@ -83,7 +83,7 @@ def there_is_none_while_a_seat_also_waits_for(
     elif case == "a timer":
         anns.bus.reply(asked, "later", wake_in=3600)
     else:
-        anns.bus.session.ask_permission("Bash", {"command": "make"})
+        anns.may_run("make")
     anns.exit()
     bobs.exit()
     same((bob.final_wakes(), ann.wakes(), ann.alerts()), (["boot"], ["boot"], []))

@@ -38,7 +38,7 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
     refused(bus.operator.control.move, bob, "far")
     bus.operator.control.move(bob, "far", new_host=True)
     refused(session.bus.inbox)
-    same(bus.column("SELECT conversation FROM wakebus.seat WHERE name = %s", bob), [None])
+    same(bob.conversation(), None)
     del bus.seats[bob]
     session.await_end()
     same(bob.final_wakes(), ["boot"])
@@ -94,7 +94,7 @@ def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, bob: Seat, ceo: Seat) 
     person.reply(unread_answer, "done")
     session = bob.live()
     for command in ("make", "make test"):
-        session.bus.session.ask_permission("Bash", {"command": command})
+        session.may_run(command)
     bus.operator.approvals.approve(bob.pending_approvals()[0].id, always=True)
     unread_news = bus.operator.announce("news").id
     for value in ("old", "current"):

@@ -105,8 +105,7 @@ def an_engine_is_paused_for_a_call_and_its_subagents_count(bus: Bus, bob: Seat, 
         bus.sql("SELECT FROM wakebus.seat WHERE name = %s FOR UPDATE", bob)
         agent.use_tokens(1, 0, 1)
         agent.say("That was one call")
-        waiting = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
-        eventually(lambda: bus.column(waiting), "the runner to record the call")
+        bus.await_blocking("the runner to record the call")
         becomes(is_paused, True)
     becomes(is_paused, False)
     agent.use_subagent_tokens(5)

@@ -24,7 +24,7 @@ def each_item_stays_until_it_is_dealt_with(bus: Bus, ann: Seat, bob: Seat, ceo: 
     crashing.exit(3)
     request, session = bob.at_work()
     question = session.bus.handoff(ceo, "Which one?", kind="decision").id
-    session.bus.session.ask_permission("Bash", {"command": "make"})
+    session.may_run("make")
     refused(dismiss, session.bus, failed)
     spend(session.bus, "1")
     session.await_end()

@@ -99,7 +99,7 @@ def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus,
         for each in answered:
             session.bus.reply(each, f"It begins {'and goes on ' * 30}to the end")
         for command in ("make deploy", f"echo {API_KEY}"):
-            session.bus.session.ask_permission("Bash", {"command": command})
+            session.may_run(command)
         session.bus.handoff(operator, "Which one?")
     [asked, with_secret] = [it.id for it in bob.pending_approvals()]
     page = operator.booted()

@@ -47,7 +47,7 @@ def up_applies_the_file_and_nothing_does_before(
     listener, added = bus.listener, Seat.on(bus, f"new-{ann}")
     owed, retired = ann.at_work()
     retired.bus.board.promise(ann)
-    retired.bus.session.ask_permission("Bash", {"command": "make"})
+    retired.may_run("make")
     script = bus.acting_as(ann)
     question = script.handoff("operator", "Which one?").id
     bus.sql("UPDATE wakebus.seat SET engine = 'codex', conversation = name WHERE name = %s", bob)
@@ -80,7 +80,7 @@ def up_applies_the_file_and_nothing_does_before(
         bus.operator.announce("news")
         lacks(ann.unread(), "announcement")
     lacks([it.name for it in bus.operator.team()], ann)
-    same(bus.column("SELECT conversation FROM wakebus.seat WHERE name = %s", bob), [None])
+    same(bob.conversation(), None)
     eventually(lambda: bus.operator.board.get(ann).error, "a retired seat's promise to break")
     parked.booted()
     same(bus.operator.board.set(bob, "no longer watched").watchers, 0)
@@ -109,7 +109,7 @@ def a_broken_file_leaves_the_old_settings_in_force(bus: Bus, bob: Seat) -> None:
 def a_renamed_seat_keeps_all_that_it_has(bus: Bus, bob: Seat, ceo: Seat, back: Seat) -> None:
     bus.sql("UPDATE wakebus.seat SET retired = true WHERE name = %s", back)
     request, old = bob.at_work()
-    old.bus.session.ask_permission("Bash", {"command": "make"})
+    old.may_run("make")
     old.bus.session.report(conversation=bob)
     spend(old.bus, "2")
     old.bus.board.watch(bob)

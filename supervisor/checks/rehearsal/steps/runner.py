@@ -179,10 +179,7 @@ def a_conversation_that_is_rejected_twice_is_replaced_if_that_helps(bus: Bus, bo
         agent.end_turn(is_error=True, result="Bad request", api_error_status=400)
     same(((fresh := Claude(bob)).resumed, bob.wakes()), (None, ["boot"] * 3))
     fresh.end_session(is_error=True, result="No credit", api_error_status=400)
-    same(
-        bus.column("SELECT conversation FROM wakebus.seat WHERE name = %s", bob),
-        [first.conversation],
-    )
+    same(bob.conversation(), first.conversation)
 
 
 @step(bob=ENGINE)

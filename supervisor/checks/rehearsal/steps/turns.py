@@ -112,8 +112,7 @@ def a_turn_that_reaches_max_turn_fails_its_requests(bus: Bus, bob: Seat) -> None
 @step(bob=ENGINE)
 def stop_ends_the_engine_and_its_commands(bus: Bus, bob: Seat) -> None:
     request, agent, command = _in_a_command(bob)
-    recorded = "SELECT conversation FROM wakebus.seat WHERE name = %s"
-    becomes(lambda: bus.column(recorded, bob), [agent.conversation])
+    becomes(bob.conversation, agent.conversation)
     bus.operator.control.stop(bob)
     await_exit(agent.puppet.process, command)
     bus.reply(request, "failure")

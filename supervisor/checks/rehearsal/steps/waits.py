@@ -39,7 +39,7 @@ def a_wait_excuses_only_the_requests_that_it_serves(
     elif case == "a timer":
         session.bus.reply(old, "later", wake_in=86400)
     elif case == "an approval":
-        session.bus.session.ask_permission("Bash", {"command": "make"})
+        session.may_run("make")
     else:
         ceo.send(produces=bob)
         session.bus.board.watch(bob)

@@ -119,6 +119,11 @@ class Bus:
     def column(self, query: str, *arguments: object) -> list[Any]:
         return [value for (value,) in self.sql(query, *arguments)]
 
+    def await_blocking(self, what: str) -> None:
+        """Returns once another connection waits for a lock of this step's open transaction."""
+        blocked = "SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
+        eventually(lambda: self.sql(blocked), what)
+
     def start_cw(
         self,
         *arguments: object,

@@ -83,6 +83,10 @@ class Puppet:
         """Reads its inbox, and returns the kinds of mail."""
         return [mail.kind for mail in self.bus.inbox()]
 
+    def may_run(self, command: str = "make test", tool: str = "Bash") -> bool:
+        """Asks for the permission, as a runner would."""
+        return self.bus.session.ask_permission(tool, {"command": command}).allowed
+
     def _order(self, verb: str, argument: str | int) -> None:
         with suppress(OSError):  # It has been ended, which a later expectation will show.
             self._channel.sendall(marshal.dumps((verb, argument)).hex().encode() + b"\n")

@@ -85,6 +85,11 @@ class Seat(str):
     def pending_approvals(self) -> list[Approval]:
         return [it for it in self._bus.operator.approvals.pending() if it.seat == self]
 
+    def conversation(self) -> str | None:
+        query = "SELECT conversation FROM wakebus.seat WHERE name = %s"
+        found: list[str | None] = self._bus.column(query, self)
+        return found[0]
+
     def failures(self) -> list[str | None]:
         """What each of its sessions reported."""
         query = "SELECT failure FROM wakebus.session WHERE seat = %s ORDER BY id"
