@@ -73,6 +73,11 @@ def _wakes_until_deferred(bus: Bus, seat: Seat) -> int:
     return 22
 
 
+@step()
+def the_default_wake_limit_is_twenty_a_minute(bus: Bus, bob: Seat) -> None:
+    same(_wakes_until_deferred(bus, bob), 20)
+
+
 @step(bob={"wake_limit": []})
 def a_seat_may_have_no_wake_limit(bus: Bus, bob: Seat) -> None:
     same(_wakes_until_deferred(bus, bob), 22)
