@@ -1,7 +1,10 @@
 PYTHON ?= python3
+# The upgrade test runs the last release on it.
+RELEASED_PYTHON ?= /usr/bin/python3
+RELEASED := 8e5b47e
 BIN := .venv/bin
 
-.PHONY: demo conda-demo test test-slow lint structure stage tools bench
+.PHONY: demo conda-demo test test-slow lint structure stage tools npm-tools bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -42,13 +45,22 @@ stage:
 	cd build/stage/wakebus && ln -s ../../../wakebus/* ../../../listener ../../../supervisor .
 
 # Outside programs that some tests need. Without them those tests skip, except in CI.
-tools:
+tools: npm-tools .tools/released/released-python
+	command -v actionlint || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/conda --channel conda-forge actionlint
+
+npm-tools:
 	mkdir -p .tools/engines
 	cp tests/engines/package.json .tools/engines/
 	cd .tools/engines && npm install --silent --no-package-lock
 	npm install --silent --no-save --prefix .tools/openapi @octokit/openapi@24.0.0
 	npm install --silent --no-save --prefix .tools/hooks husky@9.1.7 lefthook@2.3.3
-	command -v actionlint || micromamba create --quiet --yes --prefix $(CURDIR)/.tools/conda --channel conda-forge actionlint
+
+.tools/released/released-python: | .venv/installed
+	rm -rf $(@D)
+	mkdir -p $(@D)/source
+	git archive $(RELEASED) | tar -x -C $(@D)/source
+	$(BIN)/pip --python $(RELEASED_PYTHON) install --quiet --target $(@D)/libraries pip setuptools ./$(@D)/source
+	ln -s $(RELEASED_PYTHON) $@
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)

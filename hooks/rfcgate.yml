@@ -28,10 +28,13 @@ jobs:
     env:
       NUMBER: ${{ github.event.pull_request.number }}
     steps:
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.15"
       - name: Install wakebus
         env:
           SOURCE: ${{ vars.WAKEBUS_SOURCE }}
-        run: pipx install "${SOURCE:?Set the repository variable WAKEBUS_SOURCE}"
+        run: pip install "${SOURCE:?Set the repository variable WAKEBUS_SOURCE}"
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0

@@ -23,10 +23,13 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 10
     steps:
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.15"
       - name: Install wakebus
         env:
           SOURCE: ${{ vars.WAKEBUS_SOURCE }}
-        run: pipx install "${SOURCE:?Set the repository variable WAKEBUS_SOURCE}"
+        run: pip install "${SOURCE:?Set the repository variable WAKEBUS_SOURCE}"
       - name: Check the beacon
         env:
           GITHUB_TOKEN: ${{ github.token }}

@@ -15,6 +15,7 @@ from wakebus.base.python_command import python_module
 from wakebus.config.settings import Config
 from wakebus.home.location import Location, applied_copy
 from wakebus.home.paths import write_private
+lazy from wakebus.config.reading import read_config
 
 
 class Loaded(NamedTuple):
@@ -42,8 +43,6 @@ def load_apart(path: Path, copy: Path | None = None) -> Loaded:
 
 
 if __name__ == "__main__":
-    from wakebus.config.reading import read_config
-
     try:
         pickle.dump(read_config(Path(sys.argv[1]), Path("/dev/stdin")), sys.stdout.buffer)
     except BadUsage as error:

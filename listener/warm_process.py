@@ -49,7 +49,7 @@ class WarmProcess:
             send(self.channel, request, [theirs.fileno()])
         return ours
 
-    def fork(self, *, is_idle: bool = False) -> "Fork":
+    def fork(self, *, is_idle: bool = False) -> Fork:
         """Does not wait for it."""
         return Fork(self._ask(FORK_WHILE_IDLE if is_idle else FORK))
 

@@ -13,6 +13,8 @@ from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import DATABASE, SWEEP, Result, utc_now
 from wakebus.supervisor.schedule import Check
 from wakebus.supervisor.state import State
+lazy from wakebus.supervisor.github_issues.cloud_check import NOT_INSTALLED, check_workflow
+lazy from wakebus.supervisor.github_issues.tracker import CannotAlert, Tracker
 
 
 def plan(context: Context, state: State, *, resident: bool) -> dict[str, Check]:
@@ -40,9 +42,6 @@ def _cloud_check(context: Context) -> Iterator[Check]:
 
 
 def _check_workflow(github: GitHub) -> Result:
-    from wakebus.supervisor.github_issues.cloud_check import NOT_INSTALLED, check_workflow
-    from wakebus.supervisor.github_issues.tracker import CannotAlert, Tracker
-
     try:
         with Tracker(github.repo).explained() as tracker:
             return check_workflow(tracker, utc_now()) or Result("ok", NOT_INSTALLED)

@@ -58,7 +58,7 @@ class Result(Struct, frozen=True):
     latency_ms: float | None = None
 
     @classmethod
-    def of(cls, *problems: Problem, note: str = "") -> "Result":
+    def of(cls, *problems: Problem, note: str = "") -> Result:
         """The result of a check that saw everything it looks for."""
         if not problems:
             return cls("ok", note)

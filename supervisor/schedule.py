@@ -4,12 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 from wakebus.supervisor.results import Result
 from wakebus.supervisor.state import Checked, State
-
-T = TypeVar("T")
 
 # A timer that fires every 15 minutes is sometimes a moment early for a 15-minute check.
 EARLY_FRACTION = 0.02
@@ -40,7 +37,7 @@ def is_due(check: Check, last: Checked | None, now: datetime) -> bool:
     return now - last.at >= period * (1 - EARLY_FRACTION)
 
 
-def poll(look: Callable[[], T], seconds: float) -> T:
+def poll[T](look: Callable[[], T], seconds: float) -> T:
     """The first true value, or the false one that a last look after the deadline gives."""
     deadline, pause = time.monotonic() + seconds, 0.002
     while True:

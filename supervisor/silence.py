@@ -12,6 +12,7 @@ from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import GITHUB, Result, utc_now
 from wakebus.supervisor.state import Silence, Span
 from wakebus.supervisor.store import Store
+lazy from wakebus.supervisor.github_issues import publishing
 
 LOCK_SECONDS = 20
 
@@ -51,8 +52,6 @@ def _tell_the_cloud(location: Location, github: GitHub | None, *, sleeps: bool) 
     store = Store.of(location.home)
     if not github or store.read().standing_by_for:
         return None
-    from wakebus.supervisor.github_issues import publishing
-
     try:
         # A frozen supervisor may hold the lock, and must not keep `cw down` from ending it.
         with store.lock(f"check-{GITHUB}").acquire(timeout=LOCK_SECONDS):

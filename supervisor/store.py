@@ -5,17 +5,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import msgspec
+lazy from filelock import BaseFileLock, FileLock
 
 from wakebus.base.errors import Refused
 from wakebus.home.paths import Home
 from wakebus.supervisor.state import Sighting, State, decode
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +33,7 @@ class Store:
         self._sightings = folder / "clones.json"
 
     @classmethod
-    def of(cls, home: Home) -> "Store":
+    def of(cls, home: Home) -> Store:
         return cls(home.path / "supervisor")
 
     def read(self) -> State:
@@ -67,16 +64,14 @@ class Store:
     def read_sightings(self) -> list[Sighting]:
         try:
             return msgspec.json.decode(self._load(self._sightings), type=list[Sighting])
-        except (FileNotFoundError, msgspec.DecodeError):
+        except FileNotFoundError, msgspec.DecodeError:
             return []  # The next look writes it again.
 
     def save_sightings(self, sightings: list[Sighting]) -> None:
         self._save(self._sightings, msgspec.json.encode(sightings))
 
-    def lock(self, name: str) -> "BaseFileLock":
+    def lock(self, name: str) -> BaseFileLock:
         """The kernel frees it if its holder dies."""
-        from filelock import FileLock  # slow to import, and `cw status` only reads
-
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(self.folder / f"{quote(name, safe='')}.lock", poll_interval=0.005)
 

@@ -1,6 +1,6 @@
-"""A bus that a real install of the last release started upgrades with `cw up`."""
+"""A bus that a real install of the last release started, on an older Python, upgrades."""
 
-import os
+import shutil
 import subprocess
 
 import pytest
@@ -9,28 +9,24 @@ from tests.console.scenes import ONLY_ACK
 from tests.engines.colleague import Hold, answer
 from tests.engines.seats import Agent
 from tests.harness.installing import ROOT, Environment, copy_source
+from tests.harness.programs import require_program
 from tests.harness.team import eventually
 from tests.host.managed import main_process, under_stand_in_systemd
 from wakebus.base.code_version import code_version
 
-RELEASED = "8e5b47e"
-
-
-def released_source(folder):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASED], capture_output=True)
-    if archive.returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the clone lacks {RELEASED}")
-    folder.mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    return folder
+RELEASED = ROOT / ".tools/released"  # from `make tools`
 
 
 @pytest.mark.timeout(400)
 def test_a_bus_with_sessions_services_and_git_hooks_upgrades(embedded_team):
     team = embedded_team
     team.rehearses = True  # the released code knows no setting that turns it off
-    python = Environment(team.folder / "venv")
-    python.install(released_source(team.folder / "released"))
+    old_python = require_program("released-python", RELEASED)
+    # A copy, since the upgrade deletes them, and the running Postgres's files with them.
+    old_libraries = team.folder / "libraries"
+    shutil.copytree(RELEASED / "libraries", old_libraries, symlinks=True)
+    python = Environment(team.folder / "venv", old_python, old_libraries)
+    python.install(shutil.copytree(RELEASED / "source", team.folder / "released"))
     team.program = python.bin / "cw"
     team.env["PATH"] = f"{python.bin}:/usr/local/bin:/usr/bin:/bin"
 
@@ -64,10 +60,12 @@ def test_a_bus_with_sessions_services_and_git_hooks_upgrades(embedded_team):
         hold.wait()
         old_daemons = [main_process(team, daemon) for daemon in ("listener", "monitor")]
 
-        python.install(copy_source(team.folder / "source"))
+        shutil.rmtree(python.folder)
+        shutil.rmtree(old_libraries)
+        Environment(python.folder).install(copy_source(team.folder / "source"))
         agent.script.work = lambda mail: [answer(mail)] if mail.kind == "request" else []
         team.cw("rehearse", "runner: an engine is booted")
-        team.cw("up", "--force")
+        assert "Restarting Postgres" in team.cw("up", "--force").stdout
         hold.release()
 
         assert team.reply(to_engine, "answer") == "did the task"

@@ -77,7 +77,7 @@ class BoardFolder:
         try:
             with self._opened(under.split("/") if under else []) as parent:
                 entries = [(it.name, it.is_dir(follow_symlinks=False)) for it in os.scandir(parent)]
-        except (OSError, Refused):
+        except OSError, Refused:
             return
         for name, is_folder in entries:
             path = f"{under}/{name}" if under else name

@@ -42,5 +42,5 @@ def _differs(connection: Connection, folder: BoardFolder, name: str) -> bool:
             return False
         arguments = [name, file.text, not is_scratch(name)]
         return bool(call(connection, "differs_from_key", arguments)[0][0])
-    except (OSError, Refused):
+    except OSError, Refused:
         return False  # the mirror refuses such a file too, so it can undo nothing

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+lazy from watchfiles._rust_notify import RustNotify
+
 from wakebus.listener.board_files.folder import BoardFolder
 
 log = logging.getLogger(__name__)
@@ -42,10 +44,8 @@ class BoardWatcher(threading.Thread):
                 self._stopping.wait(_RETRY)
 
     def _watch_until_replaced(self, top: Path) -> None:
-        # The documented backend. Unlike watch(), it shows the moment at which watching begins.
-        from watchfiles._rust_notify import RustNotify
-
         top.mkdir(parents=True, exist_ok=True)
+        # The documented backend. Unlike watch(), it shows the moment at which watching begins.
         with RustNotify([str(top)], False, False, 0, True, True) as notify:
             self.on_start()
             while not isinstance(

@@ -42,7 +42,7 @@ def _inodes_being_written(folder: Path) -> set[int]:
             text=True,
             timeout=_LSOF_TIMEOUT,
         ).stdout
-    except (FileNotFoundError, subprocess.TimeoutExpired):
+    except FileNotFoundError, subprocess.TimeoutExpired:
         return set()
     # Each open file is a line f..., then a... with its access mode, then i... with its inode.
     inodes, is_writable = set(), False

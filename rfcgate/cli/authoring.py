@@ -6,6 +6,12 @@ from pathlib import Path
 import click
 
 from rfcgate.cli.terminal import KEY_FILE, RfcName, example, open_gate, rfc_argument, say
+lazy from rfcgate.authoring import drafting, enrolment
+lazy from rfcgate.documents import layout
+lazy from rfcgate.documents.keys import signs_without_asking
+lazy from rfcgate.documents.policy import DEFAULT_ROLES
+lazy from rfcgate.rules.checkout import head_ledger
+lazy from rfcgate.rules.gaps import idle_patterns
 
 
 @click.command(epilog=example("rfcgate init --protect /listener/ '*.sql'"))
@@ -19,11 +25,6 @@ def init(
     protect: tuple[str, ...], more: tuple[str, ...], roles: tuple[str, ...], project: str | None
 ) -> None:
     """Write the policy and the RFC template."""
-    from rfcgate.authoring import enrolment
-    from rfcgate.documents import layout
-    from rfcgate.documents.policy import DEFAULT_ROLES
-    from rfcgate.rules.gaps import idle_patterns
-
     roles = roles or DEFAULT_ROLES
     gate = open_gate()
     policy = enrolment.init(gate, [*protect, *more], roles, project)
@@ -41,11 +42,6 @@ def init(
 )
 def enroll(role: str, name: str, key: Path | None, replace: bool) -> None:
     """Add a person's key to a role."""
-    from rfcgate.authoring import enrolment
-    from rfcgate.documents import layout
-    from rfcgate.documents.keys import signs_without_asking
-    from rfcgate.rules.checkout import head_ledger
-
     gate = open_gate()
     policy, key = enrolment.enroll(gate, role, name, key, replace)
     say([f"Enrolled {name} as {role} in {layout.POLICY}, with the key {key}."])
@@ -77,8 +73,6 @@ def new(
     title: str, scope: tuple[str, ...], retro: tuple[str, ...], policy: bool, expires: str
 ) -> None:
     """Start an RFC from the template, and print its path."""
-    from rfcgate.authoring import drafting
-
     file = drafting.new(open_gate(), title, [*scope], [*retro], policy, expires)
     say([os.path.relpath(file)])
 
@@ -87,8 +81,6 @@ def new(
 @rfc_argument
 def renumber(rfc: RfcName) -> None:
     """Give an RFC a free number, when another has the same."""
-    from rfcgate.authoring import drafting
-
     path = drafting.renumber(open_gate(), *rfc)
     say([f"It is now {path}, and needs fresh signatures. Next: git add rfcs"])
     say([f"Reword any commit that cites it as RFC {rfc.number}."])
@@ -98,8 +90,6 @@ def renumber(rfc: RfcName) -> None:
 @rfc_argument
 def close(rfc: RfcName) -> None:
     """End an RFC's authority, for good."""
-    from rfcgate.authoring import drafting
-
     path = drafting.close(open_gate(), rfc.number)
     say([f"Wrote {path}. Once that is committed, nothing later can cite RFC {rfc.number}."])
 

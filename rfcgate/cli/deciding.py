@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -15,13 +14,16 @@ from rfcgate.cli.terminal import (
     rfc_argument,
     say,
 )
-
-if TYPE_CHECKING:
-    from rfcgate.authoring.catalogue import Catalogue
-    from rfcgate.authoring.decisions import Decision, Outcome
-    from rfcgate.authoring.review import Draft, Review
-    from rfcgate.documents.keys import OwnKey
-    from rfcgate.rules.gate import Gate
+lazy from rfcgate.authoring import decisions, delivery
+lazy from rfcgate.authoring.catalogue import Catalogue
+lazy from rfcgate.authoring.decisions import Decision, Outcome, record
+lazy from rfcgate.authoring.delivery import PushRejected
+lazy from rfcgate.authoring.review import Draft, Review, read_draft, review
+lazy from rfcgate.documents import keys, layout
+lazy from rfcgate.documents.keys import OwnKey
+lazy from rfcgate.rules.debt import format_time, moment
+lazy from rfcgate.rules.gaps import some
+lazy from rfcgate.rules.gate import Gate
 
 _push_option = click.option(
     "--push", is_flag=True, help="Fetch, commit the decision to the RFC's branch, and push it."
@@ -44,10 +46,6 @@ def approve(
     rfc: RfcName, push: bool, branch: str | None, key: Path | None, agent: bool, yes: bool
 ) -> None:
     """Show an RFC and sign it for your role."""
-    from rfcgate.authoring import decisions
-    from rfcgate.authoring.review import review
-    from rfcgate.documents import keys, layout
-
     gate = open_gate()
     catalogue, draft = _find(gate, rfc, branch, push)
     own = keys.own_key(draft.policy, key)
@@ -84,9 +82,6 @@ def decline(
     agent: bool,
 ) -> None:
     """Turn an RFC down, with a reason that its author will see."""
-    from rfcgate.authoring import decisions
-    from rfcgate.documents import keys
-
     gate = open_gate()
     _, draft = _find(gate, rfc, branch, push)
     own = keys.own_key(draft.policy, key)
@@ -99,11 +94,7 @@ def decline(
     say([f"Declined RFC {rfc.number}, {draft.rfc.title}, as {own.role}. {where}"])
 
 
-def _find(gate: "Gate", rfc: RfcName, branch: str | None, push: bool) -> "tuple[Catalogue, Draft]":
-    from rfcgate.authoring import delivery
-    from rfcgate.authoring.catalogue import Catalogue
-    from rfcgate.authoring.review import read_draft
-
+def _find(gate: Gate, rfc: RfcName, branch: str | None, push: bool) -> tuple[Catalogue, Draft]:
     gate.require_person("sign")
     if push and (complaint := delivery.fetch(gate.repository)):
         say(f"Note: git fetch failed: {complaint}".splitlines(), err=True)
@@ -111,10 +102,7 @@ def _find(gate: "Gate", rfc: RfcName, branch: str | None, push: bool) -> "tuple[
     return catalogue, read_draft(gate, catalogue, catalogue.to_sign(*rfc, branch, push=push))
 
 
-def _record(gate: "Gate", draft: "Draft", decision: "Decision", push: bool) -> "Outcome":
-    from rfcgate.authoring.decisions import record
-    from rfcgate.authoring.delivery import PushRejected
-
+def _record(gate: Gate, draft: Draft, decision: Decision, push: bool) -> Outcome:
     try:
         return record(gate, draft, decision, push=push)
     except PushRejected:
@@ -126,10 +114,7 @@ def _record(gate: "Gate", draft: "Draft", decision: "Decision", push: bool) -> "
         return record(gate, latest, decision, push=push)
 
 
-def _show(gate: "Gate", draft: "Draft", effects: "Review", own: "OwnKey") -> None:
-    from rfcgate.rules.debt import format_time, moment
-    from rfcgate.rules.gaps import some
-
+def _show(gate: Gate, draft: Draft, effects: Review, own: OwnKey) -> None:
     rfc = draft.rfc
     expired = " (already past)" if gate.now >= rfc.expires else ""
     allows = " (to edit, delete, or move out of protection)"

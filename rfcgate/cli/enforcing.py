@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 
@@ -17,30 +17,36 @@ from rfcgate.cli.terminal import (
     trust_root_option,
 )
 from rfcgate.enforce import PROBE_VARIABLE
-
-if TYPE_CHECKING:
-    from rfcgate.enforce.squash import Message
-    from rfcgate.enforce.verify import Verification
-    from rfcgate.rules.gate import Gate
-    from rfcgate.rules.verdict import Verdict
+lazy from rfcgate.cli import explanations
+lazy from rfcgate.documents import layout
+lazy from rfcgate.enforce.hooks import run_check, run_plain_hook
+lazy from rfcgate.enforce.install import install as install_hooks
+lazy from rfcgate.enforce.install import uninstall
+lazy from rfcgate.enforce.probe import hook_fault
+lazy from rfcgate.enforce.receive import verify_updates
+lazy from rfcgate.enforce.squash import Message, parse_pull_request
+lazy from rfcgate.enforce.verify import (
+    Verification,
+    verify_history,
+    verify_pull_request,
+    verify_push,
+)
+lazy from rfcgate.errors import GateError
+lazy from rfcgate.rules.checkout import head_ledger
+lazy from rfcgate.rules.gate import Gate
+lazy from rfcgate.rules.verdict import Verdict
 
 
 @click.command(epilog=example("rfcgate install", "rfcgate install --undo"))
 @click.option("--undo", is_flag=True, help="Remove what `install` added.")
 def install(undo: bool) -> None:
     """Run the gate on each commit, as git hooks beside your own."""
-    from rfcgate.documents import layout
-    from rfcgate.enforce import install
-    from rfcgate.enforce.probe import hook_fault
-    from rfcgate.errors import GateError
-    from rfcgate.rules.checkout import head_ledger
-
     gate = open_gate()
     if undo:
-        install.uninstall(gate.repository)
+        uninstall(gate.repository)
         say(["The gate's hooks are removed from this clone."])
         return
-    retired = install.install(gate.repository)
+    retired = install_hooks(gate.repository)
     if fault := hook_fault(gate.repository):
         raise GateError(f"The hooks are written, but {fault}.")
     head_ledger(gate)  # Fills the cache, so that the first commit is as quick as the rest.
@@ -64,8 +70,6 @@ def install(undo: bool) -> None:
 def check(message_file: Path | None, message: tuple[str, ...], early: bool, as_json: bool) -> None:
     """Judge the staged changes as the next commit."""
     _answer_probe()
-    from rfcgate.enforce.hooks import run_check
-
     gate = open_gate()
     _conclude(gate, run_check(gate, "\n\n".join(message), message_file, early), as_json)
 
@@ -76,8 +80,6 @@ def check(message_file: Path | None, message: tuple[str, ...], early: bool, as_j
 def hook(stage: str, argument: str | None) -> None:
     """What the hooks that `install` writes call."""
     _answer_probe()
-    from rfcgate.enforce.hooks import run_plain_hook
-
     gate = open_gate()
     _conclude(gate, run_plain_hook(gate, stage, argument), as_json=False)
 
@@ -88,9 +90,7 @@ def _answer_probe() -> None:
         finish(True)
 
 
-def _conclude(gate: "Gate", verdict: "Verdict | None", as_json: bool) -> None:
-    from rfcgate.cli import explanations
-
+def _conclude(gate: Gate, verdict: Verdict | None, as_json: bool) -> None:
     if verdict is None:
         return
     if as_json:
@@ -118,14 +118,11 @@ def _conclude(gate: "Gate", verdict: "Verdict | None", as_json: bool) -> None:
 def verify(
     commits: str,
     pull_request: BinaryIO | None,
-    squash_message: "Message | None",
+    squash_message: Message | None,
     trust_roots: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Judge commits as they would land on BASE now. This is for CI."""
-    from rfcgate.enforce import verify
-    from rfcgate.enforce.squash import parse_pull_request
-
     base, dots, head = commits.replace("...", "..").partition("..")
     if not (base and dots):
         raise click.BadParameter("name the target branch too, as in origin/main..HEAD")
@@ -133,14 +130,12 @@ def verify(
     gate.repository.require_whole_history()
     head = gate.repository.require_commit(head or "HEAD")
     if len(base) >= 40 and not base.strip("0"):  # How git and CI say that the branch is new.
-        result = verify.verify_history(gate, head)
+        result = verify_history(gate, head)
     elif pull_request:
         request = parse_pull_request(pull_request.name, pull_request.read(), squash_message)
-        result = verify.verify_pull_request(
-            gate, gate.repository.require_commit(base), head, request
-        )
+        result = verify_pull_request(gate, gate.repository.require_commit(base), head, request)
     else:
-        result = verify.verify_push(gate, gate.repository.require_commit(base), head)
+        result = verify_push(gate, gate.repository.require_commit(base), head)
     if as_json:
         say_json({"ok": result.ok, "commits": result.verdicts, "problems": result.problems})
     else:
@@ -155,8 +150,6 @@ def verify(
 @trust_root_option
 def pre_receive(trust_roots: tuple[str, ...]) -> None:
     """Judge a push on a git server. This is the pre-receive hook."""
-    from rfcgate.enforce.receive import verify_updates
-
     gate, ok = open_gate(trust_roots), True
     for branch, result in verify_updates(gate, map(os.fsdecode, sys.stdin.buffer)):
         _explain(gate, result)
@@ -165,9 +158,7 @@ def pre_receive(trust_roots: tuple[str, ...]) -> None:
     finish(ok)
 
 
-def _explain(gate: "Gate", result: "Verification") -> None:
-    from rfcgate.cli import explanations
-
+def _explain(gate: Gate, result: Verification) -> None:
     if any(verdict.outcome == "unarmed" for verdict in result.verdicts):
         say([explanations.NOT_ARMED])
     for verdict in result.verdicts:

@@ -6,6 +6,9 @@ from typing import TextIO
 import click
 
 from rfcgate.cli.terminal import agent_option, example, finish, key_option, open_gate, say
+lazy from rfcgate.cli.explanations import explain
+lazy from rfcgate.enforce.check import check_proposal
+lazy from rfcgate.enforce.hotfix import Selection, commit, propose, sign
 
 
 @click.command(
@@ -33,19 +36,15 @@ def hotfix(
     agent: bool,
 ) -> None:
     """In an outage, commit a fix with your signature."""
-    from rfcgate.cli.explanations import explain
-    from rfcgate.enforce import hotfix
-    from rfcgate.enforce.check import check_proposal
-
-    gate, selection = open_gate(), hotfix.Selection(everything, paths, amend)
+    gate, selection = open_gate(), Selection(everything, paths, amend)
     text = file.read() if file else "\n\n".join(message)
-    proposal, verdict = hotfix.propose(gate, reason, text, selection)
+    proposal, verdict = propose(gate, reason, text, selection)
     say(["Signing a hotfix of:", *(f"  {path}" for path in verdict.protected)])
-    proposal = hotfix.sign(gate, proposal, verdict.change or "", key, agent=agent)
+    proposal = sign(gate, proposal, verdict.change or "", key, agent=agent)
     if (verdict := check_proposal(gate, proposal)).outcome == "refused":
         say(explain(verdict, gate.seat))
         finish(False)
-    finish(hotfix.commit(proposal.message, selection))
+    finish(commit(proposal.message, selection))
 
 
 COMMANDS = (hotfix,)

@@ -1,7 +1,6 @@
 """Subcommands that report on RFCs, history and the set-up."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,11 +13,14 @@ from rfcgate.cli.terminal import (
     say_json,
     trust_root_option,
 )
-
-if TYPE_CHECKING:
-    from rfcgate.authoring.status import RfcStatus
-    from rfcgate.rules.debt import Debt
-    from rfcgate.rules.ledger import Ledger
+lazy from rfcgate.authoring.status import RfcStatus, read_status
+lazy from rfcgate.cli import explanations
+lazy from rfcgate.documents import layout
+lazy from rfcgate.enforce.doctor import examine
+lazy from rfcgate.enforce.install import displacement
+lazy from rfcgate.errors import BadInput
+lazy from rfcgate.rules.debt import Debt, format_time
+lazy from rfcgate.rules.ledger import Ledger
 
 _revision_argument = click.argument("revision", default="HEAD")
 
@@ -27,10 +29,6 @@ _revision_argument = click.argument("revision", default="HEAD")
 @json_option
 def status(as_json: bool) -> None:
     """Show who is enrolled, and the state of each RFC on any branch."""
-    from rfcgate.authoring.status import read_status
-    from rfcgate.documents import layout
-    from rfcgate.enforce.install import displacement
-
     gate = open_gate()
     found = read_status(gate)
     if displaced := displacement(gate.repository):
@@ -57,9 +55,6 @@ def status(as_json: bool) -> None:
 @json_option
 def audit(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
     """Find unauthorised changes and overdue debt in history."""
-    from rfcgate.cli import explanations
-    from rfcgate.errors import BadInput
-
     ledger, debts = _replay(revision, trust_roots)
     if ledger.broken:
         raise BadInput(ledger.broken)
@@ -85,8 +80,6 @@ def audit(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def log(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
     """List every hotfix and unauthorised change, newest first."""
-    from rfcgate.cli import explanations
-
     debts = _replay(revision, trust_roots)[1][::-1]
     if as_json:
         say_json(debts)
@@ -100,8 +93,6 @@ def log(revision: str, trust_roots: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def doctor(as_json: bool) -> None:
     """Check that the gate is armed and guards this clone."""
-    from rfcgate.enforce.doctor import examine
-
     findings = examine(open_gate())
     if as_json:
         say_json(findings)
@@ -111,15 +102,13 @@ def doctor(as_json: bool) -> None:
     finish(all(finding.ok for finding in findings))
 
 
-def _replay(revision: str, trust_roots: tuple[str, ...]) -> "tuple[Ledger, list[Debt]]":
+def _replay(revision: str, trust_roots: tuple[str, ...]) -> tuple[Ledger, list[Debt]]:
     gate = open_gate(trust_roots)
     ledger = gate.ledger_at(gate.repository.tip(revision))
     return ledger, ledger.debts(gate.now)
 
 
-def _describe_rfc(rfc: "RfcStatus") -> Iterator[str]:
-    from rfcgate.rules.debt import format_time
-
+def _describe_rfc(rfc: RfcStatus) -> Iterator[str]:
     yield f"{rfc.number:04}  {rfc.state:<9} {rfc.title or rfc.error}"
     if rfc.expires and rfc.state in ("draft", "pending", "declined", "approved"):
         missing = [role + " (its signature is void)" * (role in rfc.void) for role in rfc.missing]

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+lazy import json
+lazy import time
 
 import click
+lazy import msgspec
 
-if TYPE_CHECKING:
-    from rfcgate.rules.gate import Gate
+lazy from rfcgate.git.repository import Repository
+lazy from rfcgate.rules.gate import Gate
 
 _COLOURS = {
     "red": ("Refused:", "Overdue:", "FAIL", "rfcgate:"),
@@ -49,12 +52,7 @@ def example(*lines: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
 
 
-def open_gate(trust_roots: Sequence[str] = ()) -> "Gate":
-    import time
-
-    from rfcgate.git.repository import Repository
-    from rfcgate.rules.gate import Gate
-
+def open_gate(trust_roots: Sequence[str] = ()) -> Gate:
     repository = click.get_current_context().with_resource(Repository())
     return Gate(repository, time.time(), trust_roots)
 
@@ -69,10 +67,6 @@ def say(lines: Iterable[str], *, err: bool = False) -> None:
 
 
 def say_json(value: object) -> None:
-    import json
-
-    import msgspec
-
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
 
 

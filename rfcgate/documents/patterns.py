@@ -27,7 +27,7 @@ def validate(where: str, patterns: Sequence[str]) -> None:
             )
         try:
             _compile((pattern,))
-        except (ValueError, re.error):
+        except ValueError, re.error:
             raise BadInput(f"{where}: {pattern!r} is not a .gitignore pattern.") from None
 
 

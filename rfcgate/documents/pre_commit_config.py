@@ -23,7 +23,7 @@ def gate_entry(data: bytes | None) -> str | None:
             if hook.get("id", "").startswith("rfcgate")
         ]
         installed = [s for s in STAGES if s in config.get("default_install_hook_types", [])]
-    except (BadInput, AttributeError, KeyError, TypeError):
+    except BadInput, AttributeError, KeyError, TypeError:
         return "unreadable"
     return _flatten([entries, installed]) if entries else None
 
@@ -39,7 +39,7 @@ def stages_of_other_hooks(data: bytes) -> set[str]:
             if not hook.get("id", "").startswith("rfcgate")
             for stage in hook.get("stages", config.get("default_stages", []))
         }
-    except (BadInput, AttributeError, KeyError, TypeError):
+    except BadInput, AttributeError, KeyError, TypeError:
         return set()
 
 

@@ -25,7 +25,7 @@ class Approval(NamedTuple):
 class RfcStore:
     """Reads from `tree`, or from the working tree when that is None."""
 
-    def __init__(self, repository: Repository, tree: str | None, verified: "VerifiedCache") -> None:
+    def __init__(self, repository: Repository, tree: str | None, verified: VerifiedCache) -> None:
         self._repository = repository
         self._tree = tree
         self._verified = verified

@@ -29,7 +29,7 @@ def hotfix_statement(project: str, change: str) -> bytes:
     return f"rfcgate hotfix 1\nproject {project}\nchange {change}\n".encode()
 
 
-def ssh_keygen(*args: str | Path, **options: Any) -> "subprocess.Popen[bytes]":
+def ssh_keygen(*args: str | Path, **options: Any) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(["ssh-keygen", *args], **options)
     except FileNotFoundError:
@@ -78,7 +78,7 @@ def from_line(line: str) -> bytes:
 
 def _start_verify(
     stem: Path, role: str, enrolled: list[Signer], data: bytes, signature: bytes
-) -> "subprocess.Popen[bytes]":
+) -> subprocess.Popen[bytes]:
     signers, signed = stem.with_suffix(".signers"), stem.with_suffix(".sig")
     signers.write_text("".join(f"{role} {signer.key}\n" for signer in enrolled))
     signed.write_bytes(signature.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))

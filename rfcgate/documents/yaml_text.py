@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import yaml
@@ -11,8 +11,6 @@ from rfcgate.errors import BadInput
 
 FORMAT = 1
 _MAX_NESTING = 20
-
-Fields = TypeVar("Fields")
 
 
 def decode(path: str, data: bytes) -> str:
@@ -66,7 +64,7 @@ def load_yaml(path: str, text: str) -> Any:
         raise BadInput(f"{path}: {str(error).splitlines()[0]}") from None
 
 
-def load_fields(path: str, text: str, kind: type[Fields]) -> Fields:
+def load_fields[Fields](path: str, text: str, kind: type[Fields]) -> Fields:
     fields = load_yaml(path, text)
     if not isinstance(fields, dict):
         raise BadInput(f"{path}: expected YAML lines of the form `name: value`.")

@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import re
 
+lazy import psutil
+
 from rfcgate.git.repository import Repository
 
 _REVERT = re.compile(r"^This reverts commit ([0-9a-f]{7,})", re.M)
@@ -53,8 +55,6 @@ def about_to_reword(repository: Repository) -> bool:
 
 def is_amending() -> bool:
     """Whether the git that runs this hook is amending. Only its command line says so."""
-    import psutil
-
     with contextlib.suppress(psutil.Error):
         for process in psutil.Process().parents():
             if process.name() == "git":

@@ -189,7 +189,7 @@ class Repository:
 
     def diff(self, old: str, new: str) -> list[Change]:
         fields = self.run("diff-tree", *RAW_DIFF, old, new).split("\0")
-        return list(map(parse_change, fields[0::2], fields[1::2]))
+        return list(map(parse_change, fields[0::2], fields[1::2], strict=False))
 
     @contextlib.contextmanager
     def _as_file(self, data: bytes) -> Iterator[IO[bytes]]:

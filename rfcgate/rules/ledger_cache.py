@@ -59,7 +59,7 @@ def _nearest(gate: Gate, folder: Path, tip: str) -> tuple[Ledger, history.Graph]
 def _load(file: Path) -> Ledger | None:
     try:
         return msgspec.msgpack.decode(zlib.decompress(file.read_bytes()), type=Ledger)
-    except (OSError, zlib.error, msgspec.DecodeError):
+    except OSError, zlib.error, msgspec.DecodeError:
         return None
 
 

@@ -9,6 +9,8 @@ from wakebus.supervisor.github_issues.markdown import title
 from wakebus.supervisor.github_issues.published_heartbeat import PUBLISH_EVERY
 from wakebus.supervisor.results import GITHUB, Result
 from wakebus.supervisor.state import State
+lazy from wakebus.supervisor.github_issues import publishing
+lazy from wakebus.supervisor.github_issues.tracker import Draft, Marker, Tracker
 
 
 class GitHubIssues(Channel):
@@ -19,21 +21,15 @@ class GitHubIssues(Channel):
         return context.settings.github is not None
 
     def has_news(self, context: Context, state: State) -> bool:
-        from wakebus.supervisor.github_issues import publishing
-
         return publishing.has_news(context.config.name, state)
 
     def deliver(self, context: Context) -> Result:
-        from wakebus.supervisor.github_issues import publishing
-
         github, config = _settings(context), context.config
         return publishing.publish(
             context.store, config.name, github.repo, github.assignees, sleeps=config.sleeps
         )
 
     def send_test(self, context: Context, headline: str, text: str) -> str:
-        from wakebus.supervisor.github_issues.tracker import Draft, Marker, Tracker
-
         github = _settings(context)
         marker = Marker("test", context.config.name, secrets.token_hex(4))
         with Tracker(github.repo).explained() as tracker:

@@ -100,7 +100,7 @@ class Tracker:
         self._given_authors = authors
 
     @contextmanager
-    def explained(self) -> Iterator["Tracker"]:
+    def explained(self) -> Iterator[Tracker]:
         try:
             yield self
         except GithubException as error:

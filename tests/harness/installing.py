@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = ("wakebus", "listener", "supervisor", "rfcgate", "hooks")
+_OUR_LIBRARIES = sysconfig.get_path("purelib")
 _OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
 
 
@@ -20,11 +21,11 @@ def copy_source(source):
 
 
 class Environment:
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable, libraries=_OUR_LIBRARIES):
         self.folder, self.bin = folder, folder / "bin"
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
         [self.packages] = (folder / "lib").glob("*/site-packages")
-        (self.packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        (self.packages / "borrowed.pth").write_text(str(libraries))
 
     def pip(self, *arguments):
         done = subprocess.run(
@@ -42,7 +43,4 @@ class Environment:
         return wheel
 
     def install(self, requirement):
-        """Removes the files of an earlier install first, as an upgrade does."""
-        if (self.packages / "wakebus").exists():
-            self.pip("uninstall", "--yes", "wakebus")
         self.pip("install", *_OFFLINE, "--ignore-installed", requirement)

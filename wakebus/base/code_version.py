@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
+lazy from importlib.metadata import version
 
 _WAKING_LAYERS = ["base", "config", "home", "db", "sql", "client", "sessions", "host", "mcp"]
 _WAKING_LAYERS += ["engines", "cli", "listener"]
@@ -45,8 +46,6 @@ def digest_of_everything() -> str:
 
 
 def code_version() -> CodeVersion:
-    from importlib.metadata import version  # slow to import, and a worker does not need it
-
     checkout = commit = None
     if (_PACKAGE.parent / ".git").exists():
         checkout = str(_PACKAGE.parent)

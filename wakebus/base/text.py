@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import BinaryIO
+lazy from difflib import get_close_matches
 
 from wakebus.base.errors import Refused
 
@@ -52,8 +53,6 @@ def quoted(text: str) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The nearest choices to a mistyped word, as a sentence."""
-    from difflib import get_close_matches
-
     by_lowercase = {choice.lower(): choice for choice in choices}
     if near := get_close_matches(word.lower(), by_lowercase):
         return f"Did you mean {' or '.join(by_lowercase[match] for match in near)}?"

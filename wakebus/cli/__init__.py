@@ -4,14 +4,13 @@ import gc
 import os
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 import click
+lazy from click.shell_completion import CompletionItem
 
 from wakebus.base.errors import WakebusError
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
+lazy from wakebus.base.text import printable, suggestion
+lazy from wakebus.cli.completion import complete_seats
 
 # Section, then name: where the command is defined, and its line in `cw --help`.
 COMMANDS = {
@@ -100,15 +99,11 @@ class LazyGroup(click.Group):
         gc.freeze()
         gc.enable()
         if ctx.resilient_parsing:
-            from wakebus.cli.completion import complete_seats
-
             complete_seats(command)
         return command
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """From the table, where click would import every command."""
-        from click.shell_completion import CompletionItem
-
         return [
             CompletionItem(name, help=line)
             for section in COMMANDS.values()
@@ -120,8 +115,6 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _HOMES and not ctx.resilient_parsing:
-            from wakebus.base.text import suggestion
-
             ctx.fail(f"No such command {args[0]!r}. {suggestion(args[0], _HOMES)}")
         return super().resolve_command(ctx, args)
 
@@ -151,8 +144,6 @@ def main() -> None:
     try:
         cw(prog_name="cw")
     except (WakebusError, OSError) as error:
-        from wakebus.base.text import printable
-
         click.echo(f"cw: {printable(str(error))}", err=True)
         sys.exit(getattr(error, "exit_status", 1))
     finally:

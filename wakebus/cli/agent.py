@@ -5,6 +5,8 @@ import json
 import click
 
 import wakebus
+lazy from wakebus.mcp.server import introduction_from_bus
+lazy from wakebus.mcp.stdio import serve
 
 
 @click.command(epilog="Example:\n\n\b\n  claude mcp add wakebus -- cw mcp")
@@ -13,9 +15,6 @@ def mcp() -> None:
 
     A seat with an `engine` gets this by itself. The tools work only inside a session.
     """
-    from wakebus.mcp.server import introduction_from_bus
-    from wakebus.mcp.stdio import serve
-
     serve(0, 1, introduction_from_bus())
 
 

@@ -4,6 +4,9 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from wakebus.base.errors import WakebusError
+lazy from rfcgate.cli import main as rfcgate
+lazy from wakebus.config.reading import read_config
+lazy from wakebus.home.location import require_config
 
 
 class SeatName(click.types.StringParamType):
@@ -12,9 +15,6 @@ class SeatName(click.types.StringParamType):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        from wakebus.config.reading import read_config
-        from wakebus.home.location import require_config
-
         try:
             names = {"operator", *read_config(require_config()).seats}
         except WakebusError:
@@ -41,8 +41,6 @@ def completion(shell: str) -> None:
       eval "$(cw completion zsh)"
       cw completion fish | source
     """
-    from rfcgate.cli import main as rfcgate
-
     completer = get_completion_class(shell)
     assert completer
     programs = {

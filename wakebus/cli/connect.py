@@ -65,7 +65,7 @@ def connect(seat_name: str, command: tuple[str, ...], pid: int | None) -> None:
 
         try:
             holder = agent or psutil.Process(pid or os.getppid())
-        except (psutil.Error, ValueError):
+        except psutil.Error, ValueError:
             raise BadUsage(f"There is no process {pid}.") from None
         if holder.pid == 1 and holder.pid != os.getppid():
             raise BadUsage(

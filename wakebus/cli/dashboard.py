@@ -11,6 +11,7 @@ from wakebus.home.location import applied_config
 from wakebus.home.session_notes import refuse_inside_session
 from wakebus.host.daemons import find_daemon
 from wakebus.host.loaded_code import note_loaded_code
+lazy from wakebus.console.dashboard.server import serve
 
 
 def _listen_on(port: int) -> socket.socket:
@@ -68,8 +69,6 @@ def dashboard(port: int | None, rotate: bool, socket_fd: int | None, as_json: bo
     else:
         listening = _listen_on(port)
         _print_links(access, listening.getsockname()[1], is_usual_port, as_json)
-
-    from wakebus.console.dashboard.server import serve
 
     note_loaded_code(location.home, "dashboard")
     serve(access, listening)

@@ -24,6 +24,7 @@ from wakebus.cli.options import (
 from wakebus.client.bus import Bus
 from wakebus.client.jobs.queues import ENQUEUE_CHARACTERS, ENQUEUE_LIMIT
 from wakebus.client.jobs.records import JobInfo, JobState, QueueInfo
+lazy from wakebus.client.jobs.command import JobCommand
 
 JOB_ID = click.IntRange(1, 2**63 - 1)
 _BLANK_LINES_LIMIT = 1 << 20  # so that an endless stream of them is refused too
@@ -106,8 +107,6 @@ def work(
     Example:
       cw work renders --job-timeout 30m -- ./render.sh
     """
-    from wakebus.client.jobs.command import JobCommand
-
     if job_timeout == timedelta(0):
         raise BadUsage("--job-timeout must be more than 0s. Leave it out for no limit.")
     given = {name: value for name, value in options.items() if value is not None}

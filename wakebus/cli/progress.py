@@ -4,6 +4,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.text import Text
+
 
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[str], object]]:
@@ -11,8 +14,5 @@ def progress(doing: str) -> Iterator[Callable[[str], object]]:
     if not (sys.stderr.isatty() and sys.stdout.isatty()):
         yield lambda _: None
         return
-    from rich.console import Console
-    from rich.text import Text
-
     with Console(stderr=True).status(Text(doing)) as spinner:
         yield lambda doing: spinner.update(Text(doing))

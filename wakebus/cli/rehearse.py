@@ -5,17 +5,19 @@ import textwrap
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import click
+lazy import msgspec
 
 from wakebus.base.errors import Refused
 from wakebus.cli.progress import progress
-
-if TYPE_CHECKING:
-    from wakebus.config.settings import Config
-    from wakebus.home.location import Location
-    from wakebus.supervisor.checks.rehearsal.running import Outcome, Tried
+lazy from wakebus.config.settings import Config
+lazy from wakebus.home.location import Location
+lazy from wakebus.supervisor.checks.rehearsal import running
+lazy from wakebus.supervisor.checks.rehearsal.check import outcome_for_installed_code
+lazy from wakebus.supervisor.checks.rehearsal.running import Outcome, Tried
+lazy from wakebus.supervisor.checks.rehearsal.steps import ALL
+lazy from wakebus.supervisor.store import Store
 
 Show = Callable[[str], object]
 
@@ -23,12 +25,10 @@ Show = Callable[[str], object]
 _LINE_EVERY_SECONDS = 5
 
 
-def _rehearse(show: Show, only: Sequence[str] = ()) -> "Outcome":
-    from wakebus.supervisor.checks.rehearsal.running import rehearse
-
+def _rehearse(show: Show, only: Sequence[str] = ()) -> Outcome:
     last_line = time.monotonic()
 
-    def on_progress(passed: int, total: int, tried: "Tried") -> None:
+    def on_progress(passed: int, total: int, tried: Tried) -> None:
         nonlocal last_line
         show(f"{passed} of {total} steps have passed. {tried.step}")
         is_due = time.monotonic() - last_line >= _LINE_EVERY_SECONDS
@@ -37,20 +37,17 @@ def _rehearse(show: Show, only: Sequence[str] = ()) -> "Outcome":
             click.echo(f"{passed} of {total} steps have passed.", err=True)
 
     show("Starting a throwaway bus")
-    return rehearse(only, on_progress)
+    return running.rehearse(only, on_progress)
 
 
-def _describe_failures(outcome: "Outcome") -> str:
+def _describe_failures(outcome: Outcome) -> str:
     return "\n".join(
         f"Failed: {it.step}\n{textwrap.indent(it.failure or '', '  ')}" for it in outcome.failed
     )
 
 
-def require_rehearsal(config: "Config", location: "Location", show: Show) -> None:
+def require_rehearsal(config: Config, location: Location, show: Show) -> None:
     """For `cw up`. It shares its outcome with the supervisor, so that only one of them runs it."""
-    from wakebus.supervisor.checks.rehearsal.check import outcome_for_installed_code
-    from wakebus.supervisor.store import Store
-
     outcome = outcome_for_installed_code(
         Store.of(location.home),
         lambda: _rehearse(show),
@@ -80,11 +77,7 @@ def rehearse(steps: tuple[str, ...], only_list: bool, as_json: bool) -> None:
     Example:
       cw rehearse board
     """
-    import msgspec
-
     if only_list:
-        from wakebus.supervisor.checks.rehearsal.steps import ALL
-
         names = [step.name for step in ALL if step.name.startswith(steps or "")]
         click.echo(msgspec.json.encode(names) if as_json else "\n".join(names))
         return

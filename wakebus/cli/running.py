@@ -9,6 +9,10 @@ from wakebus.cli.progress import progress
 from wakebus.home.location import load_config, locate
 from wakebus.home.session_notes import refuse_inside_session
 from wakebus.host import uninterrupted
+lazy from wakebus.cli.rehearse import require_rehearsal
+lazy from wakebus.engines.diagnosis import billing_warnings
+lazy from wakebus.host import lifecycle
+lazy from wakebus.supervisor.silence import announce_stop
 
 _INTERRUPTED = 130
 
@@ -31,10 +35,6 @@ def up(no_monitor: bool, restart: bool, force: bool) -> None:
     Example:
       cw up
     """
-    from wakebus.cli.rehearse import require_rehearsal
-    from wakebus.engines.diagnosis import billing_warnings
-    from wakebus.host import lifecycle
-
     refuse_inside_session()
     config, location = load_config()
     with progress("Starting") as show:
@@ -71,9 +71,6 @@ def down(drain: bool, as_worker: bool) -> None:
         argv = python_module("wakebus", "down", "--as-worker", *["--drain"] * drain)
         with progress("Stopping"):
             sys.exit(uninterrupted.run_worker(argv, _say))
-
-    from wakebus.host import lifecycle
-    from wakebus.supervisor.silence import announce_stop
 
     refuse_inside_session()
     is_down = lifecycle.down(

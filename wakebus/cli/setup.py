@@ -15,6 +15,8 @@ from wakebus.base.errors import Refused
 from wakebus.config import FILE_NAME
 from wakebus.home.paths import data_folder, short_hash
 from wakebus.sessions.worktrees import Wanted, choose_base, source_of
+lazy from wakebus.demo.agents import take_turn
+lazy from wakebus.demo.scenario import run_demo
 
 
 def _free_name(folder: Path) -> str:
@@ -81,10 +83,6 @@ def demo(agent: str | None) -> None:
       cw demo
     """
     if agent:
-        from wakebus.demo.agents import take_turn
-
         take_turn(agent)
     else:
-        from wakebus.demo.scenario import run_demo
-
         run_demo(click.echo)

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 
 import click
 import msgspec
+lazy from rich.live import Live
+lazy from rich.text import Text
 
 from wakebus.base.durations import spell_duration
 from wakebus.base.errors import Unreachable
@@ -161,9 +163,6 @@ def _print(status: Status, as_json: bool, rows: int | None) -> None:
 
 
 def _watch_on_screen(as_seat: str | None, rows: int | None) -> None:
-    from rich.live import Live
-    from rich.text import Text
-
     with Live(screen=True, auto_refresh=False) as screen:
         while True:
             # A short screen gets fewer rows, so that the checks stay in view.

@@ -2,7 +2,7 @@
 
 import sys
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -15,16 +15,21 @@ from wakebus.client.bus import Bus
 from wakebus.config.supervisor import Canaries, GitHub
 from wakebus.supervisor.results import utc_now
 from wakebus.supervisor.text import moment
+lazy from wakebus.console.health import checks_pass
+lazy from wakebus.home.location import applied_config
+lazy from wakebus.home.session_notes import refuse_inside_session
+lazy from wakebus.supervisor.alerts import send_test_alert
+lazy from wakebus.supervisor.checks.canaries import BUILT_IN, run_now
+lazy from wakebus.supervisor.checks.canaries.seat import canary_of
+lazy from wakebus.supervisor.context import Context
+lazy from wakebus.supervisor.github_issues.cloud_check import MAX_AGE, check_heartbeats
+lazy from wakebus.supervisor.github_issues.tracker import Tracker
+lazy from wakebus.supervisor.overview import describe, overview
+lazy from wakebus.supervisor.process import run_once, run_until_stopped
+lazy from wakebus.supervisor.silence import set_silence
 
-if TYPE_CHECKING:
-    from wakebus.supervisor.context import Context
 
-
-def _context() -> "Context":
-    from wakebus.home.location import applied_config
-    from wakebus.home.session_notes import refuse_inside_session
-    from wakebus.supervisor.context import Context
-
+def _context() -> Context:
     refuse_inside_session()
     return Context(*applied_config())
 
@@ -46,10 +51,6 @@ def monitor(once: bool, everything: bool, as_json: bool) -> None:
     Example:
       cw monitor --once --all
     """
-    from wakebus.console.health import checks_pass
-    from wakebus.supervisor.overview import describe, overview
-    from wakebus.supervisor.process import run_once, run_until_stopped
-
     if (everything or as_json) and not once:
         raise BadUsage("--all and --json go with --once.")
     context = _context()
@@ -75,9 +76,6 @@ def canary(name: str, seat: str | None, as_json: bool) -> None:
     Example:
       cw canary boot
     """
-    from wakebus.supervisor.checks.canaries import BUILT_IN, run_now
-    from wakebus.supervisor.checks.canaries.seat import canary_of
-
     if (name == "seat") != bool(seat):
         raise BadUsage("Name a seat with the seat canary, and with no other: cw canary seat SEAT")
     results = run_now(_context(), canary_of(seat) if seat else BUILT_IN[name])
@@ -137,9 +135,6 @@ def check(
     Example:
       GITHUB_REPOSITORY=acme/ops cw beacon check
     """
-    from wakebus.supervisor.github_issues.cloud_check import MAX_AGE, check_heartbeats
-    from wakebus.supervisor.github_issues.tracker import Tracker
-
     try:
         name = GitHub(repo or "").repo
     except ValueError:
@@ -162,8 +157,6 @@ def silence(length: str, reason: str) -> None:
     Example:
       cw silence 2h --reason "Upgrading Postgres"
     """
-    from wakebus.supervisor.silence import set_silence
-
     try:
         span = timedelta(0) if length == "off" else parse_duration(length)
     except ValueError as error:
@@ -183,8 +176,6 @@ def alert(as_json: bool) -> None:
     Example:
       cw alert
     """
-    from wakebus.supervisor.alerts import send_test_alert
-
     outcomes = list(send_test_alert(_context()))
     rows = [outcome._asdict() for outcome in outcomes]
     lines = [f"{channel}: {'' if ok else 'FAILED. '}{note}" for channel, ok, note in outcomes]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import psycopg
 
@@ -18,13 +18,12 @@ from wakebus.client.jobs.queues import Queues
 from wakebus.client.records import Event, ListenerInfo, Mail, ScheduleInfo, Sent, Teammate
 from wakebus.db.connection import Connection, translated_errors
 from wakebus.home.location import database_urls
-
-if TYPE_CHECKING:
-    from wakebus.client.approvals import Approvals
-    from wakebus.client.board import Board
-    from wakebus.client.control import Control
-    from wakebus.client.session import Session
-    from wakebus.client.spending import Spending
+lazy from wakebus.client.approvals import Approvals
+lazy from wakebus.client.board import Board
+lazy from wakebus.client.control import Control
+lazy from wakebus.client.session import Session
+lazy from wakebus.client.spending import Spending
+lazy from wakebus.client.waiting import wait_for_answer
 
 Kind = Literal["request", "decision", "report"]
 Duration = float | timedelta  # a number is seconds
@@ -41,36 +40,24 @@ class Bus(Queues):
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
 
-    # Each part is imported at its first use, since a `cw` command is mostly imports.
-
     @cached_property
-    def session(self) -> "Session":
-        from wakebus.client.session import Session
-
+    def session(self) -> Session:
         return Session(self.caller)
 
     @cached_property
-    def control(self) -> "Control":
-        from wakebus.client.control import Control
-
+    def control(self) -> Control:
         return Control(self.caller)
 
     @cached_property
-    def board(self) -> "Board":
-        from wakebus.client.board import Board
-
+    def board(self) -> Board:
         return Board(self.caller)
 
     @cached_property
-    def spending(self) -> "Spending":
-        from wakebus.client.spending import Spending
-
+    def spending(self) -> Spending:
         return Spending(self.caller)
 
     @cached_property
-    def approvals(self) -> "Approvals":
-        from wakebus.client.approvals import Approvals
-
+    def approvals(self) -> Approvals:
         return Approvals(self.caller)
 
     @classmethod
@@ -189,8 +176,6 @@ class Bus(Queues):
         timeout: Duration | None,
         on_sent: Callable[[Sent], object] | None = None,
     ) -> Mail:
-        from wakebus.client.waiting import wait_for_answer
-
         if self.caller.in_transaction:
             raise Refused("Commit before you wait: nobody sees a request until then.")
         seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout

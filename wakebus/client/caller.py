@@ -12,13 +12,12 @@ from wakebus.base.errors import Refused
 from wakebus.base.text import suggestion
 from wakebus.db.calls import call
 from wakebus.db.connection import Connection, UnknownSeat, connect
+lazy from wakebus.base.processes import ancestors
 
 SCHEMA_VERSION = 14
 
 
 def _session_above(processes: list[list[Any]]) -> int | None:
-    from wakebus.base.processes import ancestors
-
     sessions = {(pid, birth): session for session, pid, birth in processes}
     return next((sessions[process] for process in ancestors() if process in sessions), None)
 

@@ -11,6 +11,7 @@ from wakebus.base.text import unmistakable
 from wakebus.client.approvals import describe_input
 from wakebus.client.caller import Caller
 from wakebus.client.spending import ModelCall
+lazy from wakebus.config.spending import CAUTIOUS_PRICE
 
 # Rung when a turn may have to end. On any ring, call `check_turn`.
 TURNS_CHANNEL = "wakebus_turns"
@@ -57,8 +58,6 @@ class Session:
         count as one call of a model with no known price.
         """
         if input_tokens or output_tokens:
-            from wakebus.config.spending import CAUTIOUS_PRICE
-
             counts = input_tokens or 0, 0, 0, output_tokens or 0
             usd = CAUTIOUS_PRICE.usd(*counts)
             self.record_calls([ModelCall(os.urandom(8).hex(), "", *counts, usd, False)])

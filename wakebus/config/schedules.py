@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+lazy from cronsim import CronSim, CronSimError
+lazy from tzlocal import get_localzone_name
+
 from wakebus.base.amounts import Amount
 from wakebus.base.text import BODY_LIMIT
 
@@ -20,16 +23,12 @@ _NICKNAMES = {
 
 def next_run(cron: str, timezone: str, after: datetime) -> datetime:
     """The first time that the cron line gives after that moment, in UTC."""
-    from cronsim import CronSim
-
     times = CronSim(_NICKNAMES.get(cron.lower(), cron), after.astimezone(ZoneInfo(timezone)))
     # In the hour that a clock repeats, cronsim may first give a time from its earlier pass.
     return next(time for local in times if (time := local.astimezone(UTC)) > after)
 
 
 def _local_timezone() -> str:
-    from tzlocal import get_localzone_name
-
     return get_localzone_name() or "UTC"
 
 
@@ -42,13 +41,11 @@ class Schedule:
     budget: Amount | None = None
 
     def __post_init__(self) -> None:
-        from cronsim import CronSimError
-
         if not self.body.strip() or len(self.body.encode()) > BODY_LIMIT:
             raise ValueError("body must have some text, and at most 1 MiB")
         try:
             ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(
                 f"timezone: {self.timezone[:40]!r} is unknown. Write it like Europe/Berlin or UTC"
             ) from None

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from wakebus.client.needs import Need, one_line
+lazy from rfcgate import api
 
 # Reading a repository runs git several times, and a page refreshes more often than this.
 FRESH_SECONDS = 10
@@ -25,8 +26,6 @@ def unsigned_rfcs(repositories: Iterable[Path]) -> list[Need]:
 
 @lru_cache(64)
 def _unsigned_in(repository: Path, period: int) -> list[Need]:
-    from rfcgate import api  # slow to import, and most buses have no gate
-
     try:
         waiting = [rfc for rfc in api.list_rfcs(repository) if rfc.waiting]
     except api.GateError:

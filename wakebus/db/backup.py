@@ -139,7 +139,7 @@ def restore(
                 connection.execute("SELECT tell_operator(%s)", [notice])
                 warn(notice)
             return grant_session_role(connection)
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError):
+    except zipfile.BadZipFile, zlib.error, KeyError, ValueError:
         raise Refused(f"{path} is not a whole wakebus backup. Nothing was changed.") from None
 
 

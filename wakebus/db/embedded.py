@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -71,8 +72,16 @@ class EmbeddedPostgres:
             pid = int((self.data / "postmaster.pid").read_text().split("\n")[0])
             # After a reboot the file may name somebody else's process.
             return Process.of(pid) if str(self.data) in psutil.Process(pid).cmdline() else None
-        except (OSError, ValueError, psutil.Error):
+        except OSError, ValueError, psutil.Error:
             return None
+
+    def runs_from_another_install(self) -> bool:
+        """As after a move to a newer Python. It loads files from there for each connection."""
+        with suppress(psutil.Error):
+            if process := self.process():
+                program = Path(psutil.Process(process.pid).cmdline()[0])
+                return program.parent.resolve() != self.binaries.resolve()
+        return False
 
     def has_crashed(self) -> bool:
         return self._should_run.exists() and not self.process()

@@ -30,7 +30,7 @@ class Launch:
     writable: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_environment(cls) -> "Launch":
+    def from_environment(cls) -> Launch:
         given = json.loads(os.environ["CW_LAUNCH"])
         return cls(
             given["engine"],

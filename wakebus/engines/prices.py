@@ -9,6 +9,8 @@ from decimal import Decimal
 from functools import cache
 from uuid import uuid4
 
+lazy import genai_prices
+
 from wakebus.client.spending import ModelCall
 from wakebus.config.spending import CAUTIOUS_PRICE, Price
 from wakebus.engines.events import Usage
@@ -43,8 +45,6 @@ def priced(usage: Usage, prices: Mapping[str, Price], key: str | None = None) ->
 
 
 def _listed_cost(usage: Usage) -> Decimal | None:
-    import genai_prices
-
     counts = genai_prices.Usage(
         input_tokens=usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens,
         cache_read_tokens=usage.cache_read_tokens,

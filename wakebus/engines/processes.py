@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from subprocess import DEVNULL, PIPE, Popen
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import psutil
 
@@ -17,7 +17,6 @@ from wakebus.engines import streams
 from wakebus.engines.interface import Engine
 from wakebus.engines.npm_launcher import native_program
 
-T = TypeVar("T")
 START_SECONDS = 60
 END_SECONDS = 2
 COMMAND_END_SECONDS = 0.5
@@ -72,7 +71,7 @@ def piped(
 
 
 @contextmanager
-def serving(
+def serving[T](
     engine: Engine, args: list[str], reach: Callable[[], T], **options: Any
 ) -> Iterator[tuple[Popen[bytes], T]]:
     """Runs a server. Gives its process and the first result of `reach`."""

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from wakebus.base.errors import WakebusError
 from wakebus.client.bus import Bus
 from wakebus.mcp.seat import connection
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -22,7 +21,7 @@ class Reporter:
         self._bus = self._bus or connection.share()
         return self._bus
 
-    def attempt(self, call: Callable[[Bus], T]) -> T | None:
+    def attempt[T](self, call: Callable[[Bus], T]) -> T | None:
         """For what the agent's work can go on without while the bus is down."""
         try:
             return call(self.bus)

@@ -85,7 +85,7 @@ class Transcript:
         if self.is_flushed:
             return
         lines, raw_lines, self._lines, self._raw_lines = self._lines, self._raw_lines, [], []
-        with suppress(OSError), self._path.open("a", encoding="utf-8", errors="replace") as file:
+        with suppress(OSError), self._path.open("a", errors="replace") as file:
             file.writelines(lines)
             if file.tell() >= PART_SIZE:
                 self._path.replace(self._path.with_suffix(".log.1"))

@@ -15,7 +15,7 @@ MCP_ENTRY = {"command": "cw", "args": ["mcp"]}
 def add_mcp_server(path: Path) -> None:
     """For an engine that takes its MCP servers only from a file. The file's own entries stay."""
     path.parent.mkdir(exist_ok=True)
-    with path.open("a+", encoding="utf-8") as file:
+    with path.open("a+") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         try:

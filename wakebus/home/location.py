@@ -8,14 +8,14 @@ was last applied, through `applied_config` or `locate`. So an edit has no effect
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from wakebus.base.errors import BadUsage
 from wakebus.config import FILE_NAME, find_config
 from wakebus.home.paths import Home, data_folder, short_hash, write_private
-
-if TYPE_CHECKING:
-    from wakebus.config.settings import Config
+lazy from wakebus.config.reading import read_config
+lazy from wakebus.config.settings import Config
+lazy from wakebus.home.session_notes import note_above
 
 # Set for a daemon that a service manager starts, which must not apply an edit.
 AS_APPLIED = "CW_AS_APPLIED"
@@ -43,7 +43,7 @@ class Location(NamedTuple):
         return f"Location({self.config_path})"  # the URLs may hold passwords
 
     @classmethod
-    def of(cls, config_path: Path, config: "Config") -> Self:
+    def of(cls, config_path: Path, config: Config) -> Self:
         """As that config and the environment say."""
         home = Home(data_folder() / config.name)
         _refuse_home_of_another(home, config_path)
@@ -59,7 +59,7 @@ class Location(NamedTuple):
         """None before the first `cw up`, and after `cw down`."""
         try:
             saved = json.loads(record_path(config_path).read_text())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         location = cls(config_path, Home(Path(saved.pop("home"))), **saved)
         return location if location.home.owner() in (None, config_path) else None
@@ -77,7 +77,7 @@ class Location(NamedTuple):
         _refuse_home_of_another(self.home, self.config_path)
         self.home.set_owner(self.config_path)
 
-    def is_same_bus(self, other: "Location") -> bool:
+    def is_same_bus(self, other: Location) -> bool:
         return (self.home.path, *self[2:5]) == (other.home.path, *other[2:5])
 
 
@@ -93,8 +93,6 @@ def _refuse_home_of_another(home: Home, config_path: Path) -> None:
 
 def _still_uses(config_path: Path, home: Home) -> bool:
     """False once that project has been moved, deleted or renamed."""
-    from wakebus.config.reading import read_config
-
     running = Location.applied(config_path)
     if running and running.home.path == home.path and config_path.parent.exists():
         return True
@@ -105,8 +103,6 @@ def _still_uses(config_path: Path, home: Home) -> bool:
 
 
 def _config_of_session_above() -> Path | None:
-    from wakebus.home.session_notes import note_above
-
     note = note_above()
     return Path(note.config) if note else None
 
@@ -120,19 +116,15 @@ def require_config() -> Path:
     return path
 
 
-def load_config(path: Path | None = None) -> "tuple[Config, Location]":
+def load_config(path: Path | None = None) -> tuple[Config, Location]:
     """Reads the file afresh, for the commands that apply or check it."""
-    from wakebus.config.reading import read_config
-
     path = path or require_config()
     config = read_config(path)
     return config, Location.of(path, config)
 
 
-def applied_config(path: Path | None = None) -> "tuple[Config, Location]":
+def applied_config(path: Path | None = None) -> tuple[Config, Location]:
     """The config as last applied, also after `cw down`. Before the first `cw up`, the file."""
-    from wakebus.config.reading import read_config
-
     path = path or require_config()
     copy = applied_copy(path)
     config = read_config(path, copy if copy.exists() else None)

@@ -5,13 +5,12 @@ import re
 import stat
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from wakebus.base.errors import Refused
+lazy from filelock import BaseFileLock, FileLock
+lazy from platformdirs import user_data_path
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
+from wakebus.base.errors import Refused
 
 # A socket's path holds 103 bytes on macOS, and the longest name in the folder takes about 30.
 _LONGEST_SOCKET_FOLDER = 70
@@ -20,8 +19,6 @@ _LONGEST_SOCKET_FOLDER = 70
 def data_folder() -> Path:
     if named := os.environ.get("CW_HOME"):
         return Path(named).expanduser().resolve()
-    from platformdirs import user_data_path
-
     return user_data_path("wakebus")
 
 
@@ -63,9 +60,7 @@ class Home:
         if not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077 or found.st_uid != os.getuid():
             raise Refused(f"{self.sockets} is not a private folder of yours. Remove it.")
 
-    def lock(self, name: str) -> "BaseFileLock":
-        from filelock import FileLock  # slow to import, and most commands take no lock
-
+    def lock(self, name: str) -> BaseFileLock:
         self.create()
         return FileLock(self.path / f"{name}.lock", mode=0o600)
 

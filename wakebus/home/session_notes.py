@@ -39,7 +39,7 @@ class SessionNote(NamedTuple):
 def _read(path: Path) -> SessionNote | None:
     try:
         return SessionNote(*json.loads(path.read_text()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

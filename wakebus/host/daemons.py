@@ -7,9 +7,10 @@ import socket
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
+lazy from filelock import BaseFileLock
 
 from wakebus.base.errors import BadUsage, Refused, TimedOut, Unreachable, WakebusError
 from wakebus.base.processes import Process, is_readable
@@ -18,9 +19,6 @@ from wakebus.home.location import Location, applied_copy
 from wakebus.home.logs import start_relay
 from wakebus.home.paths import Home, write_private
 from wakebus.host import services
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 _ERRORS = {kind.exit_status: kind for kind in (Refused, BadUsage, TimedOut, Unreachable)}
 
@@ -46,12 +44,12 @@ def remember_daemon(home: Home, name: str, pid: int) -> None:
 def find_daemon(home: Home, name: str) -> Process | None:
     try:
         process = Process(*json.loads((home.path / f"{name}.pid").read_text()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return process if process.is_alive() else None
 
 
-def take_listener_lock(home: Home) -> "BaseFileLock":
+def take_listener_lock(home: Home) -> BaseFileLock:
     """The caller must keep the result, since dropping it releases the lock."""
     lock = home.lock("listener")
     try:
@@ -136,7 +134,7 @@ def ask_listener(home: Home, command: str, timeout: float = 30) -> Any:
                 return unpack(json.load(answer))
     except WakebusError:
         raise
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise Unreachable("The listener does not answer. Run: cw up --restart") from None
 
 

@@ -108,6 +108,10 @@ def up(
             before_new_code()
             restart = True
         restart |= installing.update_files(home, say)
+        if location.embedded and (postgres := EmbeddedPostgres(home)).runs_from_another_install():
+            stop_daemons()
+            say("Restarting Postgres from this install.")
+            postgres.stop()
         prepare_database(location, before_upgrade=stop_daemons)
         if restart:
             stop_daemons()

@@ -11,6 +11,7 @@ from wakebus.config.settings import Config
 from wakebus.home.location import Location
 from wakebus.host.environment import bus_environment
 from wakebus.sessions.checkout_checks import check_worktrees
+lazy from wakebus.sessions.pages.through_apprise import load
 
 
 def check_folders(config: Config, path: Path) -> None:
@@ -26,8 +27,6 @@ def missing_programs(config: Config, location: Location) -> Iterator[str]:
     usual_path = environment.get("PATH", os.defpath)
     for name, seat in config.seats.items():
         if url := apprise_url(seat):
-            from wakebus.sessions.pages.through_apprise import load  # Apprise is slow to import.
-
             try:
                 load(url, environment | seat.env)
             except ValueError as error:

@@ -108,5 +108,5 @@ def introduction_from_bus() -> str:
         with connect() as bus:
             role = next(mate.role for mate in bus.team() if mate.name == bus.seat)
             return introduction(bus.seat, role)
-    except (WakebusError, StopIteration):
+    except WakebusError, StopIteration:
         return PRIMER  # The tools say what is wrong, and work as soon as it is fixed.

@@ -8,6 +8,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from filelock import FileLock
+
 from wakebus.base.errors import Refused
 from wakebus.client.checkouts.git import Checkout, Git, find_checkout
 from wakebus.client.checkouts.submodules import update_submodules
@@ -46,8 +48,6 @@ class Wanted(NamedTuple):
 @contextmanager
 def _locked(parent: Path) -> Iterator[None]:
     """Two runs of `git worktree add` can trip over each other's half-written files."""
-    from filelock import FileLock  # slow to import, and most wakes take no lock
-
     with FileLock(private_folder(parent) / ".lock"):
         yield
 

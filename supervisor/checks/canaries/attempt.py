@@ -7,7 +7,7 @@ import secrets
 import time
 from collections.abc import Callable
 from datetime import timedelta
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from wakebus.base.durations import spell_duration
 from wakebus.client.bus import Bus
@@ -16,8 +16,6 @@ from wakebus.supervisor.checks.canaries.stages import Miss, Stage, errors_miss
 from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database
 from wakebus.supervisor.schedule import poll
-
-T = TypeVar("T")
 
 # How long the listener gets to end a canary's process before the seat is removed anyway.
 _EXIT_SECONDS = 2
@@ -82,7 +80,7 @@ class Attempt:
             raise Excused("the run outlived its seat, as when this host sleeps")
         return Progress(*rows[0])
 
-    def expect(
+    def expect[T](
         self, request: int, stage: Stage, what: str, pick: Callable[[Progress], T | None]
     ) -> T:
         left = self._deadline - time.monotonic()

@@ -16,6 +16,7 @@ from wakebus.supervisor.context import Context
 from wakebus.supervisor.results import Result
 from wakebus.supervisor.schedule import Check
 from wakebus.supervisor.state import State
+lazy from wakebus.supervisor.checks.gate.watch import watch_of
 
 EVERY = timedelta(seconds=20)
 _LIMIT = timedelta(minutes=2)
@@ -38,6 +39,4 @@ def exchange_name(context: Context) -> str:
 
 
 def _look_at(context: Context, repo: Path) -> Result:
-    from wakebus.supervisor.checks.gate.watch import watch_of
-
     return watch_of(context, repo).look()

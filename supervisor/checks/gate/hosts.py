@@ -13,6 +13,7 @@ from wakebus.supervisor.context import Context
 from wakebus.supervisor.incidents import UNKNOWNS_THAT_FAIL
 from wakebus.supervisor.results import DATABASE, Problem, Result
 from wakebus.supervisor.state import Sighting
+lazy from wakebus.supervisor.checks.gate.watch import Unreadable, watch_of
 
 
 def exchange(context: Context, repos: Sequence[Path], beat: Callable[[], object]) -> Result:
@@ -49,8 +50,6 @@ def exchange(context: Context, repos: Sequence[Path], beat: Callable[[], object]
 
 
 def _sight(context: Context, repo: Path, last: Sighting) -> Sighting:
-    from wakebus.supervisor.checks.gate.watch import Unreadable, watch_of
-
     try:
         return watch_of(context, repo).sight()
     except Unreadable as error:

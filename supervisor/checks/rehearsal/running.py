@@ -87,9 +87,7 @@ def rehearse(
     )
 
 
-def _run_worker(
-    wanted: list[str], stopping: threading.Event
-) -> Generator[Planned | Tried, None, None]:
+def _run_worker(wanted: list[str], stopping: threading.Event) -> Generator[Planned | Tried]:
     with workspace() as folder, (folder / "worker.log").open("w+") as log:
         worker = subprocess.Popen(
             python_module(_WORKER, str(folder), *wanted),

@@ -9,6 +9,9 @@ from pathlib import Path
 from wakebus.base.errors import WakebusError
 from wakebus.client.caller import Caller
 from wakebus.client.records import Mail
+lazy from wakebus.client.checkouts.answers import work_for_answer
+lazy from wakebus.client.checkouts.refreshing import refresh
+lazy from wakebus.client.checkouts.worktree import Worktree
 
 log = logging.getLogger(__name__)
 
@@ -36,18 +39,12 @@ def note_work(caller: Caller, just_read: Sequence[Mail] = ()) -> None:
         if tasks:
             Path(os.environ[TASK_FILE]).write_text(", ".join(map(str, tasks)) + "\n")
         if new and not is_midway and WORKTREE in os.environ:
-            from wakebus.client.checkouts.refreshing import refresh
-            from wakebus.client.checkouts.worktree import Worktree
-
             refresh(Worktree.load(Path(os.environ[WORKTREE])), is_midway=lambda: False)
 
 
 def work_arguments(caller: Caller) -> list[str]:
     """The last argument of `reply`, for a session in a worktree."""
     if caller.session and WORKTREE in os.environ:
-        from wakebus.client.checkouts.answers import work_for_answer
-        from wakebus.client.checkouts.worktree import Worktree
-
         with _never_losing_mail():
             return [work_for_answer(Worktree.load(Path(os.environ[WORKTREE])))]
     return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psycopg
 
@@ -10,9 +10,8 @@ from wakebus.base.errors import Refused
 from wakebus.base.text import checked_body
 from wakebus.client.caller import Caller
 from wakebus.client.jobs.records import Handler, JobInfo, JobState, QueueInfo
-
-if TYPE_CHECKING:
-    from wakebus.client.jobs.worker import Worker
+lazy from wakebus.client.jobs.lease import Lease
+lazy from wakebus.client.jobs.worker import Worker
 
 ENQUEUE_LIMIT = 100_000
 ENQUEUE_CHARACTERS = 64 << 20
@@ -60,16 +59,13 @@ class Queues:
         timeout: float | timedelta | None = None,
         until_empty: bool = False,
         on_lost: Callable[[], object] | None = None,
-    ) -> "Worker":
+    ) -> Worker:
         """A worker to `run()`, and to `stop()` from any thread.
 
         It stops by itself once it has tried `limit` jobs, once `timeout` has passed, or with
         `until_empty` once no job is left to wait for. `on_lost` is called, from another thread,
         if the job in hand turns out to have been taken away. Numbers are seconds.
         """
-        from wakebus.client.jobs.lease import Lease
-        from wakebus.client.jobs.worker import Worker
-
         held = Lease(self.caller, queue, _seconds(lease), attempts, _seconds(backoff), on_lost)
         seconds = None if timeout is None else _seconds(timeout)
         return Worker(held, handler, batch, limit, seconds, until_empty)

@@ -91,7 +91,7 @@ class Worker:
                 if type(result := handler(job)) is CoroutineType:
                     result.close()
                     raise CannotWork("The handler is async, and never ran. Wrap it in asyncio.run.")
-            except (KeyboardInterrupt, CannotWork):
+            except KeyboardInterrupt, CannotWork:
                 raise  # no fault of the job's, which goes back as if never claimed
             except BaseException as error:
                 self._record_failure(job, error)

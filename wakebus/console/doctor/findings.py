@@ -47,7 +47,7 @@ class Setup:
     def edit(self) -> str:
         return f"$EDITOR {shlex.quote(str(self.location.config_path))}"
 
-    def examine(self, examination: Callable[["Setup"], Findings]) -> list[Finding]:
+    def examine(self, examination: Callable[[Setup], Findings]) -> list[Finding]:
         findings: list[Finding] = []
         try:
             with translated_errors():

@@ -33,7 +33,7 @@ def _output(argv: list[str], folder: Path, environment: Mapping[str, str]) -> st
             capture_output=True,
             timeout=30,
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     return None if done.returncode else done.stdout.decode(errors="replace").strip()
 

@@ -22,6 +22,9 @@ from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database
 from wakebus.supervisor.overview import overview
 from wakebus.supervisor.results import utc_now
+lazy from rfcgate import api  # GitPython does not import where git is missing.
+lazy from wakebus.supervisor.github_issues.cloud_check import NOT_INSTALLED, check_workflow
+lazy from wakebus.supervisor.github_issues.tracker import CannotAlert, Tracker
 
 
 def config(setup: Setup) -> Findings:
@@ -104,9 +107,6 @@ def alerts(setup: Setup) -> Findings:
             fix = f"Set `supervisor.github`, or `notify` for the operator: {setup.edit}"
             yield Finding("warning", "An incident would reach only the operator's inbox", fix)
         return
-    from wakebus.supervisor.github_issues.cloud_check import NOT_INSTALLED, check_workflow
-    from wakebus.supervisor.github_issues.tracker import CannotAlert, Tracker
-
     try:
         environment = bus_environment(setup.location.home)
         with Tracker(github.repo, environ=environment).explained() as tracker:
@@ -129,8 +129,6 @@ def alerts(setup: Setup) -> Findings:
 
 def gate(setup: Setup) -> Findings:
     for repo in gated_repositories(setup.location.config_path, setup.config.supervisor.repos):
-        from rfcgate import api  # GitPython does not import where git is missing.
-
         there = f"cd {shlex.quote(str(repo))} && "
         try:
             findings = api.diagnose(repo)

@@ -37,7 +37,7 @@ STREAMING = [
 class Claude(Engine):
     program = "claude"
     package = "@anthropic-ai/claude-code"
-    tested_version = "2.1.358"
+    tested_version = "2.1.361"
     editing: ClassVar[Json] = {"args": ["--permission-mode", "acceptEdits"]}
     gone = "No conversation found"
     api_keys = ("ANTHROPIC_API_KEY",)
@@ -80,7 +80,7 @@ class Claude(Engine):
         pipe.unlink(missing_ok=True)
         os.mkfifo(pipe, 0o600)
         # Opened for writing as well, or it would read as ended between two hooks.
-        events = os.fdopen(os.open(pipe, os.O_RDWR), encoding="utf-8", errors="replace")
+        events = os.fdopen(os.open(pipe, os.O_RDWR), errors="replace")
         args = [
             # A seat of another engine may have put the bus in .mcp.json, which would open a dialog.
             "--settings=" + json.dumps({"disabledMcpjsonServers": [SERVER]}),

@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+lazy from websockets.sync.client import ClientConnection, unix_connect
 
 from wakebus.base.errors import Refused
 from wakebus.engines import streams
@@ -22,14 +24,11 @@ from wakebus.engines.processes import piped, running, serving
 from wakebus.engines.programs.codex_server import BootedThread, PersonsThread
 from wakebus.engines.wiring import MCP_ENTRY, SERVER, options
 
-if TYPE_CHECKING:
-    from websockets.sync.client import ClientConnection
-
 
 class Codex(Engine):
     program = "codex"
     package = "@openai/codex"
-    tested_version = "0.177.4"
+    tested_version = "0.183.0"
     native_in_npm = "@openai/codex-*/vendor/*/bin/codex"
     editing: ClassVar[Json] = {"args": ["--sandbox", "workspace-write"]}
     gone = "no rollout found"
@@ -82,8 +81,6 @@ class Codex(Engine):
 
     @contextmanager
     def interactive(self) -> Iterator[Live]:
-        from websockets.sync.client import unix_connect
-
         sandbox, settings, terminal_args = self._split_args()
         if self.launch.writable:
             roots = json.dumps(self.launch.writable, ensure_ascii=False)
@@ -91,7 +88,7 @@ class Codex(Engine):
         path = self.launch.nudge_socket + "c"
         server = ["app-server", "--listen", f"unix://{path}", *settings, *self._wiring()]
 
-        def connect() -> "ClientConnection":
+        def connect() -> ClientConnection:
             return unix_connect(path, compression=None, max_size=None, ping_interval=None)
 
         with claimed(path), serving(self, server, connect) as (_, connection), connection:

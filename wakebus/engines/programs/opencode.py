@@ -31,7 +31,7 @@ UNATTENDED = [
 class Opencode(Engine):
     program = "opencode"
     package = "opencode-ai"
-    tested_version = "1.19.5"
+    tested_version = "1.19.6"
     editing: ClassVar[Json] = {"env": {PERMISSION: '{"edit": "allow", "bash": "ask"}'}}
 
     @contextmanager

@@ -17,7 +17,7 @@ def hand_over() -> _socket.socket | None:
         token = posix.environ[b"CW_TOKEN"] + b"\n"
         runner.sendmsg([token], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
         return runner if runner.recv(1) else None
-    except (OSError, KeyError):
+    except OSError, KeyError:
         return None
 
 

@@ -16,7 +16,7 @@ def send(message: str | int | tuple[int, str, list[str], dict[bytes, bytes]]) ->
 
 
 def pass_input_on() -> None:
-    for line in open(0, encoding="utf-8"):  # noqa: SIM115
+    for line in open(0):  # noqa: SIM115
         send(line)
     send("")
 

@@ -10,16 +10,12 @@ from collections import defaultdict, deque
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import wakebus
 from wakebus.base.processes import SESSION_MARK, Process
 from wakebus.supervisor.checks.rehearsal.trial.waiting import becomes, wait_for
-
-if TYPE_CHECKING:
-    from wakebus.supervisor.checks.rehearsal.trial.bus import Bus
-
-T = TypeVar("T")
+lazy from wakebus.supervisor.checks.rehearsal.trial.bus import Bus
 
 PROGRAM = [sys.executable, "-I", "-S", "-Xutf8", str(Path(__file__).with_name("puppet_program.py"))]
 SESSION = [*PROGRAM, "session"]
@@ -27,7 +23,7 @@ NUDGE = [*PROGRAM, "nudge"]
 WITH_SKIPPING_CLOCK = [sys.executable, "-P", str(Path(__file__).with_name("skipping_clock.py"))]
 
 
-class Arrivals(Generic[T]):
+class Arrivals[T]:
     def __init__(self) -> None:
         self.waiting: deque[T] = deque()
         self._count = threading.Semaphore(0)
@@ -42,7 +38,7 @@ class Arrivals(Generic[T]):
 
 
 class Puppet:
-    def __init__(self, bus: "Bus", channel: socket.socket) -> None:
+    def __init__(self, bus: Bus, channel: socket.socket) -> None:
         self._bus, self._channel = bus, channel
         self._messages = (marshal.loads(bytes.fromhex(line)) for line in channel.makefile())
         self.pid, folder, (self.role, *self.arguments), variables = next(self._messages)
@@ -127,7 +123,7 @@ def await_exit(*processes: Process) -> None:
 class Puppets:
     """Takes the puppets of one bus in as they start."""
 
-    def __init__(self, bus: "Bus", address: Path) -> None:
+    def __init__(self, bus: Bus, address: Path) -> None:
         self._bus = bus
         self._arrivals: dict[tuple[str, str], Arrivals[Puppet]] = defaultdict(Arrivals)
         self._of_seat: dict[str, list[Puppet]] = defaultdict(list)

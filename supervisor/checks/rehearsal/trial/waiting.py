@@ -5,12 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from wakebus.base.errors import Refused
-
-T = TypeVar("T")
-E = TypeVar("E", bound=Exception)
 
 # Seconds on a quiet machine. It is well under the listener's heartbeat, which would make up for a
 # doorbell that never rang.
@@ -65,7 +62,7 @@ def lacks(seen: Any, *parts: object) -> None:
 
 
 @contextmanager
-def raises(kind: type[E], *parts: str) -> Iterator[list[E]]:
+def raises[E: Exception](kind: type[E], *parts: str) -> Iterator[list[E]]:
     """Gives a list that holds the error afterwards."""
     raised: list[E] = []
     try:
@@ -82,7 +79,7 @@ def refused(call: Callable[..., object], *arguments: object, **options: object) 
         call(*arguments, **options)
 
 
-def _look_until(look: Callable[[], T], is_enough: Callable[[T], object]) -> T:
+def _look_until[T](look: Callable[[], T], is_enough: Callable[[T], object]) -> T:
     deadline, pause = _ticked + PATIENCE, 0.01
     while True:
         is_last = _ticked >= deadline
@@ -92,7 +89,7 @@ def _look_until(look: Callable[[], T], is_enough: Callable[[T], object]) -> T:
         pause = min(pause * 1.5, 0.1)
 
 
-def eventually(look: Callable[[], T | None], what: str) -> T:
+def eventually[T](look: Callable[[], T | None], what: str) -> T:
     """The first true value of `look`."""
     if not (seen := _look_until(look, bool)):
         raise Unexpected(f"It waited in vain for {what}.")
@@ -111,7 +108,7 @@ def wait_for(is_done_within: Callable[[float], object], what: str, most: float =
             raise Unexpected(f"It waited in vain for {what}.")
 
 
-class Background(Generic[T]):
+class Background[T]:
     """A call that blocks, in a thread that is abandoned if it never ends."""
 
     def __init__(self, call: Callable[[], T]) -> None:
