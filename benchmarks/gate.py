@@ -138,7 +138,7 @@ def compare(name: str, seconds: float, baseline: float) -> None:
 def time_hook(history: History) -> None:
     cold = history.run(RFCGATE, "check")
     baseline, protected, unrelated = medians(
-        lambda: history.run(sys.executable, "-c", "import click, git, yaml"),
+        lambda: history.run(sys.executable, "-c", "import click, subprocess, yaml"),
         lambda: history.hook("core/new.py", f"Change\n\nRFC: {history.latest_rfc}"),
         lambda: history.hook("notes.txt", "Unrelated"),
     )

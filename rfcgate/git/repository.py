@@ -1,25 +1,18 @@
 """A git repository, read through git's own commands.
 
-GitPython's object and index classes misread a hook's index, SHA-256 and reftable, so only its
-command wrapper is used. The GIT_* variables are inherited, as hooks need.
+The GIT_* variables are inherited, as hooks need.
 """
 
-import contextlib
 import functools
 import os
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import PIPE, Popen
 from typing import IO, Any, NamedTuple, Self
+lazy import tempfile
 
 from rfcgate.errors import BadInput, GateError, MissingProgram
-
-try:
-    import git
-except ImportError:  # GitPython looks for the program as it is imported.
-    raise MissingProgram("git is not on PATH. Install git 2.38 or later.") from None
 
 # A verdict must not depend on the settings of the clone that computes it.
 _SETTINGS = (
@@ -49,8 +42,8 @@ class Repository:
     def __init__(self, path: str | os.PathLike[str] = ".") -> None:
         if not Path(path).is_dir():
             raise BadInput(f"{path} is not a folder.")
-        self._git = _git_in(Path(path))
-        self._reader: Any = None
+        self._folder = Path(path).absolute()
+        self._reader: Popen[bytes] | None = None
         self.scratch: Path | None = None
         """Where temporary files go, if not in the system's folder for them."""
         asked = ("--absolute-git-dir", "--git-common-dir", "--is-shallow-repository")
@@ -64,15 +57,14 @@ class Repository:
         self.common_dir = Path(path, common_dir).resolve()
         self.shallow = shallow == "true"
         self._top = Path(path, up).resolve() if has_files == "true" else None
-        if self._top:
-            self._git = _git_in(self._top)
+        self._folder = self._top or self._folder
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._reader:
-            self._reader.proc.communicate()
+            self._reader.communicate()
 
     @property
     def top(self) -> Path:
@@ -82,7 +74,7 @@ class Repository:
 
     @property
     def git_version(self) -> tuple[int, ...]:
-        return self._git.version_info
+        return tuple(map(int, re.findall(r"\d+", self.run("version"))[:3]))
 
     def require_whole_history(self) -> None:
         if self.shallow:
@@ -92,19 +84,12 @@ class Repository:
             )
 
     def attempt(
-        self, command: str, *args: str, stdin: str | bytes | None = None, **options: Any
+        self, *arguments: str, stdin: str | bytes = b"", env: Mapping[str, str] = frozendict()
     ) -> tuple[int, str, str]:
-        if stdin is not None:
-            with self._as_file(os.fsencode(stdin)) as file:
-                return self.attempt(command, *args, istream=file, **options)
-        status, said, complaint = getattr(self._git, command)(
-            *args,
-            with_extended_output=True,
-            with_exceptions=False,
-            strip_newline_in_stdout=False,
-            **options,
-        )
-        return status, said, complaint
+        """The exit status, output and errors of a git command. `env` adds to our environment."""
+        with self._start(arguments, PIPE, env) as git:
+            said, complaint = map(os.fsdecode, git.communicate(os.fsencode(stdin)))
+        return git.returncode, said, complaint.removesuffix("\n")
 
     def run(self, command: str, *args: str, ok: tuple[int, ...] = (0,), **options: Any) -> str:
         status, said, complaint = self.attempt(command, *args, **options)
@@ -113,21 +98,25 @@ class Repository:
         return said.removesuffix("\n")
 
     def run_bytes(self, command: str, *args: str) -> bytes:
-        status, said, complaint = self.attempt(command, *args, stdout_as_string=False)
+        status, said, complaint = self.attempt(command, *args)
         if status:
             raise GateError(f"git {command} failed: {complaint}")
         return os.fsencode(said)
 
     def stream(self, command: str, *args: str, stdin: Iterable[str]) -> Iterator[str]:
         """The NUL-separated fields that a command prints, without holding them all."""
-        with self._as_file("".join(f"{line}\n" for line in stdin).encode()) as lines:
-            process = getattr(self._git, command)(*args, istream=lines, as_process=True)
-        rest = b""
-        while chunk := process.stdout.read1():
-            *fields, rest = (rest + chunk).split(b"\0")
-            yield from map(os.fsdecode, fields)
-        complaint = process.proc.communicate()[1]
-        if process.proc.returncode:
+        with tempfile.TemporaryFile(dir=self.scratch) as lines:
+            lines.write("".join(f"{line}\n" for line in stdin).encode())
+            lines.seek(0)
+            git = self._start((command, *args), lines)
+        with git:
+            assert git.stdout
+            rest = b""
+            while chunk := os.read(git.stdout.fileno(), 1 << 16):
+                *fields, rest = (rest + chunk).split(b"\0")
+                yield from map(os.fsdecode, fields)
+            complaint = git.communicate()[1]
+        if git.returncode:
             raise GateError(f"git {command} failed: {os.fsdecode(complaint).strip()}")
 
     def config(self, name: str) -> list[str]:
@@ -191,23 +180,32 @@ class Repository:
         fields = self.run("diff-tree", *RAW_DIFF, old, new).split("\0")
         return list(map(parse_change, fields[0::2], fields[1::2], strict=False))
 
-    @contextlib.contextmanager
-    def _as_file(self, data: bytes) -> Iterator[IO[bytes]]:
-        with tempfile.TemporaryFile(dir=self.scratch) as file:
-            file.write(data)
-            file.seek(0)
-            yield file
+    def _start(
+        self,
+        arguments: Iterable[str],
+        stdin: int | IO[bytes],
+        env: Mapping[str, str] = frozendict(),
+    ) -> Popen[bytes]:
+        argv = ["git", *(*("-c", setting) for setting in _SETTINGS), *arguments]
+        # In English, because some of its messages are read.
+        env = {**os.environ, "LANGUAGE": "C", "LC_ALL": "C", **env}
+        try:
+            return Popen(argv, cwd=self._folder, env=env, stdin=stdin, stdout=PIPE, stderr=PIPE)
+        except FileNotFoundError as error:
+            if error.filename != "git":
+                raise BadInput(f"{self._folder} is not a folder.") from None
+            raise MissingProgram("git is not on PATH. Install git 2.38 or later.") from None
 
     def _ask(self, command: str, name: str) -> tuple[str, str, int] | None:
         if "\n" in name:
             return None
-        if self._reader is None:
-            self._reader = self._git.cat_file("--batch-command", istream=PIPE, as_process=True)
-        self._reader.stdin.write(os.fsencode(f"{command} {name}\n"))
-        self._reader.stdin.flush()
-        line = os.fsdecode(self._reader.stdout.readline())
+        reader = self._reader = self._reader or self._start(("cat-file", "--batch-command"), PIPE)
+        assert reader.stdin and reader.stdout and reader.stderr
+        reader.stdin.write(os.fsencode(f"{command} {name}\n"))
+        reader.stdin.flush()
+        line = os.fsdecode(reader.stdout.readline())
         if not line:
-            complaint = os.fsdecode(self._reader.stderr.readline()).strip()
+            complaint = os.fsdecode(reader.stderr.readline()).strip()
             raise GateError(f"git (2.38 or later is needed) could not read {name}: {complaint}")
         if line.endswith((" missing\n", " ambiguous\n", " submodule\n")):
             return None
@@ -216,19 +214,13 @@ class Repository:
 
     def _contents(self, object_id: str) -> bytes:
         header = self._ask("contents", object_id)
-        assert header
-        return bytes(self._reader.stdout.read(header[2] + 1)[:-1])
+        assert header and self._reader and self._reader.stdout
+        return self._reader.stdout.read(header[2] + 1)[:-1]
 
 
 def refuse_oversize(path: str, size: int) -> None:
     if size > MAX_BYTES:
         raise BadInput(f"{path}: {size:,} bytes is over the limit of {MAX_BYTES:,}.")
-
-
-def _git_in(folder: Path) -> git.Git:
-    wrapper = git.Git(folder)
-    wrapper.set_persistent_git_options(c=list(_SETTINGS))
-    return wrapper
 
 
 def parse_change(status: str, path: str) -> Change:

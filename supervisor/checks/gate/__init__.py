@@ -1,8 +1,7 @@
 """The supervisor's side of the gate: a check for each gated clone, and one for other hosts'.
 
 It looks often, so that a hotfix pages within a minute. While nothing changes, a look costs one
-listing of git's refs. Modules that need rfcgate are imported lazily, since GitPython fails to
-import where git is missing.
+listing of git's refs.
 """
 
 from collections.abc import Callable, Iterator

@@ -22,7 +22,7 @@ from wakebus.supervisor.context import Context
 from wakebus.supervisor.database import Database
 from wakebus.supervisor.overview import overview
 from wakebus.supervisor.results import utc_now
-lazy from rfcgate import api  # GitPython does not import where git is missing.
+lazy from rfcgate import api
 lazy from wakebus.supervisor.github_issues.cloud_check import NOT_INSTALLED, check_workflow
 lazy from wakebus.supervisor.github_issues.tracker import CannotAlert, Tracker
 
