@@ -104,3 +104,20 @@ def test_the_round_trip_is_a_real_request_which_is_cancelled_if_unanswered(team,
     agent.script.work = lambda mail: [Hold()]
     assert check_round_trip("builder", timeout=0.2).level == "error"
     assert not team.sql("SELECT 1 FROM wakebus.agent_org_handoff WHERE is_open")
+
+
+def test_reasonix_2_is_an_error_whose_fix_names_the_version(tmp_path):
+    env = program(tmp_path, "reasonix", "echo reasonix v2.61.0")
+    [finding] = diagnose("builder", Seat(engine="reasonix", env=env))
+    assert (finding.level, finding.fix) == ("error", "npm install -g reasonix@1.38.11")
+    assert "cannot drive reasonix 2 or later" in finding.message
+
+
+def test_reasonix_2_is_given_no_turn(team):
+    turns = team.folder / "turns"
+    script = f'[ "$1" = --version ] && echo reasonix v2.61.0 || echo "$@" >{turns}'
+    env = program(team.folder / "bin", "reasonix", script)
+    team.up({"builder": {"engine": "reasonix", "approvals": False, "env": env}})
+    request = team.bus.handoff("builder", "please").id
+    assert "npm install -g reasonix@1.38.11" in team.reply(request, "report")
+    assert not turns.exists()

@@ -1,24 +1,23 @@
 """What `cw doctor` says about a seat's engine."""
 
 import os
-import re
 import secrets
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
+lazy from packaging.version import Version
+
 from wakebus import Bus
-from wakebus.base.errors import TimedOut, WakebusError
+from wakebus.base.errors import Refused, TimedOut, WakebusError
 from wakebus.config.settings import Config, Seat
 from wakebus.engines import load
 from wakebus.engines.interface import Engine
+from wakebus.engines.versions import install_command, supported_version
 from wakebus.home.location import Location
 from wakebus.host.environment import bus_environment
 from wakebus.sessions.environment import inheritable
-
-VERSION_SECONDS = 30
 
 
 class Finding(NamedTuple):
@@ -43,33 +42,18 @@ def diagnose(
 
 
 def _check_program(engine: type[Engine], environment: dict[str, str]) -> Finding:
-    install = f"npm install -g {engine.package}"
+    install = install_command(engine)
     path = shutil.which(engine.program, path=environment.get("PATH"))
     if path is None:
         return Finding("error", f"{engine.program} is not on the seat's PATH", install)
     try:
-        ran = subprocess.run(
-            [path, "--version"],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=VERSION_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return Finding("error", f"{path} does not run: {error}", install)
-    found = re.search(r"\d+\.\d+\.\d+", ran.stdout)
-    if ran.returncode != 0 or not found:
-        said = (ran.stderr or ran.stdout).strip()[-200:]
-        return Finding("error", f"{path} does not tell its version: {said}", install)
-    message = f"{engine.program} {found[0]} at {path}"
-    if _numbers(found[0]) < _numbers(engine.tested_version):
+        version = supported_version(engine, path, environment)
+    except Refused as error:
+        return Finding("error", str(error), install)
+    message = f"{engine.program} {version} at {path}"
+    if version < Version(engine.tested_version):
         return Finding("warning", f"{message} is older than {engine.tested_version}", install)
     return Finding("ok", message)
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in version.split(".")]
 
 
 def billing_warnings(config: Config, location: Location) -> Iterator[str]:

@@ -107,6 +107,8 @@ class Engine(ABC):
     program: ClassVar[str]
     package: ClassVar[str]
     tested_version: ClassVar[str]
+    # The first version that speaks another protocol.
+    unsupported_from: ClassVar[str | None] = None
     # If the package's command only launches a native program: a pattern for it, in node_modules.
     native_in_npm: ClassVar[str | None] = None
     # Seat settings that let a booted agent edit its own folder.

@@ -16,6 +16,7 @@ from wakebus.base.processes import Process, end_family
 from wakebus.engines import streams
 from wakebus.engines.interface import Engine
 from wakebus.engines.npm_launcher import native_program
+from wakebus.engines.versions import install_command
 
 START_SECONDS = 60
 END_SECONDS = 2
@@ -47,7 +48,7 @@ def running(engine: Engine, args: list[str], **options: Any) -> Iterator[Popen[b
     except OSError as error:
         raise Refused(
             f"cannot run {engine.program} ({error.strerror}); "
-            f"put it on the seat's PATH, or install it with `npm install -g {engine.package}`"
+            f"put it on the seat's PATH, or install it with `{install_command(type(engine))}`"
         ) from None
     try:
         with _killed_with_runner(process) if is_booted else nullcontext():

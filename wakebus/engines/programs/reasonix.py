@@ -21,8 +21,10 @@ from wakebus.engines import streams
 from wakebus.engines.events import Json
 from wakebus.engines.http_client import HttpClient, HttpError
 from wakebus.engines.interface import ConversationGone, Engine, Live, Run
+from wakebus.engines.npm_launcher import native_program
 from wakebus.engines.processes import piped, serving, signal_group
 from wakebus.engines.programs.reasonix_events import BUS_TOOLS, Events, Server, primed
+from wakebus.engines.versions import install_command, supported_version
 from wakebus.engines.wiring import add_mcp_server, options
 
 MODES = ("read-only", "workspace-write", "danger-full-access")
@@ -34,6 +36,7 @@ class Reasonix(Engine):
     program = "reasonix"
     package = "reasonix"
     tested_version = "1.38.11"
+    unsupported_from = "2"
     native_in_npm = "@reasonix/cli-*/bin/reasonix"
     editing: ClassVar[Json] = {"args": ["--permission-mode", "workspace-write"]}
     wiring_files = (MCP_FILE, SETTINGS_FILE)
@@ -58,9 +61,14 @@ class Reasonix(Engine):
         args = [f"{name}={value}" for name, value in given.items() if value]
         with self._serving(args, process_group=0) as (process, client, _):
             (self.launch.folder / "token").unlink()  # With it, the agent could approve its calls.
-            if conversation and not _resume(client, conversation):
-                raise ConversationGone
-            client.call("/tool-approval-mode", {"mode": picked.permission_mode})
+            try:
+                if conversation and not _resume(client, conversation):
+                    self._require_version_1()  # or a good conversation would be given up
+                    raise ConversationGone
+                client.call("/tool-approval-mode", {"mode": picked.permission_mode})
+            except HttpError:
+                self._require_version_1()
+                raise
             writable = [Path(folder).resolve() for folder in picked.add_dir + self.launch.writable]
             driver = Server(client, is_fresh=not conversation, is_attended=False, writable=writable)
 
@@ -69,6 +77,13 @@ class Reasonix(Engine):
                 signal_group(process.pid)
 
             yield Run(process, driver, client.subscribe("/events"), close)
+
+    def _require_version_1(self) -> None:
+        """Version 2 would work without the bus's tools. Asking takes time, so most wakes do not."""
+        try:
+            supported_version(Reasonix, native_program(self) or self.program, self.environment)
+        except Refused as error:
+            raise Refused(f"{error}. Run: {install_command(Reasonix)}") from None
 
     def _open_sandbox(self) -> None:
         """`serve` has no --add-dir. Without this, a commit works only when the model asks again."""
@@ -86,6 +101,7 @@ class Reasonix(Engine):
 
     @contextmanager
     def _run(self, prompt: str, conversation: str | None) -> Iterator[Run]:
+        self._require_version_1()
         resume = ["--resume", conversation] if conversation else []
         wiring = ["--allowed-tools", ",".join(BUS_TOOLS), "--output-format", "stream-json"]
         wiring += [f"--add-dir={folder}" for folder in self.launch.writable]
@@ -96,6 +112,7 @@ class Reasonix(Engine):
 
     @contextmanager
     def interactive(self) -> Iterator[Live]:
+        self._require_version_1()
         add_mcp_server(Path(MCP_FILE))
         self._open_sandbox()
         parser = options()

@@ -29,8 +29,12 @@ defaultBranch = main
 def _write_stand_ins(folder: Path) -> None:
     """One for every engine, so that no real one can be started."""
     for name in engines.names():
-        path = programs_in(folder) / engines.load(name).program
-        write_private(path, f'#!/bin/sh\nexec {shlex.join(PROGRAM)} engine "$@"\n', 0o700)
+        engine = engines.load(name)
+        path = programs_in(folder) / engine.program
+        version = f'[ "$1" = --version ] && echo {engine.tested_version} && exit'
+        write_private(
+            path, f'#!/bin/sh\n{version}\nexec {shlex.join(PROGRAM)} engine "$@"\n', 0o700
+        )
         if not os.access(path, os.X_OK):
             raise Unexpected(f"No program can run from {folder.parent}. Name another in TMPDIR.")
 
