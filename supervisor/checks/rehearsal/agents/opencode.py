@@ -15,11 +15,7 @@ from wakebus.supervisor.checks.rehearsal.trial import Seat, same
 class Opencode(ServedAgent):
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat)
-        same(self.option("hostname"), "127.0.0.1")
-        env, fresh = self.puppet.env, f"ses{new_id()[:8]}"
-        login = f"{env['OPENCODE_SERVER_USERNAME']}:{env['OPENCODE_SERVER_PASSWORD']}".encode()
-        port = self._serve(("Authorization", f"Basic {b64encode(login).decode()}"), {"id": fresh})
-        self.puppet.print(f"listening on http://127.0.0.1:{port}")
+        fresh = self._listen()
         self.settings = self._next_call(lambda path: path.endswith("/prompt_async"))
         if not self.settings:  # It was asked for a conversation that is gone.
             return
@@ -27,6 +23,15 @@ class Opencode(ServedAgent):
         self.conversation = self.calls[-1][0].split("/")[2]
         self.resumed = None if self.conversation == fresh else self.conversation
         self._announce("session.status", status={"type": "busy"})
+
+    def _listen(self) -> str:
+        """Returns the id that a new conversation gets."""
+        same(self.option("hostname"), "127.0.0.1")
+        env, fresh = self.puppet.env, f"ses{new_id()[:8]}"
+        login = f"{env['OPENCODE_SERVER_USERNAME']}:{env['OPENCODE_SERVER_PASSWORD']}".encode()
+        port = self._serve(("Authorization", f"Basic {b64encode(login).decode()}"), {"id": fresh})
+        self.puppet.print(f"listening on http://127.0.0.1:{port}")
+        return fresh
 
     def _announce(self, kind: str, **details: object) -> None:
         self.emit(type=kind, properties={"sessionID": self.conversation, **details})

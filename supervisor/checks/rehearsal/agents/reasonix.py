@@ -12,10 +12,7 @@ from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
 class Reasonix(ServedAgent):
     def __init__(self, seat: Seat, mode: str = "workspace-write") -> None:
         super().__init__(seat)
-        same((self.option("addr"), self.option("auth")), ("127.0.0.1:0", "token"))
-        password_file = Path(self.option("token-file") or "")
-        port = self._serve(("Cookie", f"reasonix_token={password_file.read_text()}"))
-        Path(self.option("port-file") or "").write_text(f"127.0.0.1:{port}")
+        password_file = self._listen()
         if not (submitted := self._next_call("/submit".__eq__)):  # Its conversation is gone.
             return
         self.prompt = submitted["input"]
@@ -24,6 +21,14 @@ class Reasonix(ServedAgent):
         self.resumed = dict(self.calls).get("/resume", {}).get("sessionId")
         self.conversation = self.resumed or new_id()
         self.emit(kind="turn_started", sessionId=self.conversation)
+
+    def _listen(self) -> Path:
+        """Returns the file that holds its password."""
+        same((self.option("addr"), self.option("auth")), ("127.0.0.1:0", "token"))
+        password_file = Path(self.option("token-file") or "")
+        port = self._serve(("Cookie", f"reasonix_token={password_file.read_text()}"))
+        Path(self.option("port-file") or "").write_text(f"127.0.0.1:{port}")
+        return password_file
 
     def _mcp_server(self) -> tuple[list[str], Mapping[str, str]]:
         return self._mcp_server_in((self.puppet.folder / ".mcp.json").read_text())

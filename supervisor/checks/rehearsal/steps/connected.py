@@ -1,7 +1,8 @@
-"""An engine that a person has opened with `cw connect`."""
+"""An engine or a command that a person has opened with `cw connect`."""
 
 import json
 import os
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -9,10 +10,13 @@ from pathlib import Path
 from wakebus.home.paths import write_private
 from wakebus.supervisor.checks.rehearsal.agents.agent import Agent
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude, add_to_record
+from wakebus.supervisor.checks.rehearsal.agents.connected import ARGS, CONNECTED
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
+    SESSION,
     Background,
     Bus,
+    ByCase,
     Seat,
     becomes,
     has,
@@ -20,6 +24,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     same,
     step,
 )
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
 @step(bob=ENGINE)
@@ -78,3 +83,57 @@ def claude_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -> None:
     terminal.puppet.exit()
     bus.output_of(connecting)
     same((Claude(bob).resumed, bus.state(request)), (bob, "open"))
+
+
+@step(each=CONNECTED, bob={"engine": "CASE", "dir": "SEAT", "args": ByCase(ARGS)})
+def a_server_is_woken_between_turns_and_metered(bus: Bus, bob: Seat, case: str) -> None:
+    _, keyboard = os.openpty()
+    bus.sql("UPDATE wakebus.seat SET conversation = 'ses_earlier' WHERE name = %s", bob)
+    connecting = bus.start_cw("connect", bob, stdin=keyboard)
+    agent = CONNECTED[case](bob)
+    same(agent.conversation, "ses_earlier")
+    becomes(bob.state, "idle")
+    request = bob.send("secret plans")
+    has(wake := agent.await_wake(), f"request {request}")
+    lacks(wake, "secret")
+    becomes(bob.state, "running")
+    agent.puppet.bus.inbox()
+    agent.use_tokens(0, 0, 7)
+    becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 7)
+    second = bob.send()
+    bus.settle()
+    agent.end_turn()
+    has(agent.await_wake(), f"request {second}")
+    agent.puppet.bus.inbox()
+    agent.puppet.bus.reply(request, "done")
+    agent.end_turn("The API is down")
+    has(bus.reply(second, "report"), "API is down")
+    becomes(bob.state, "idle")
+    bus.operator.control.pause(bob)
+    connecting.send_signal(signal.SIGHUP)  # as when its window is closed
+    bus.output_of(connecting, 128 + signal.SIGHUP)
+    await_exit(agent.puppet.process)
+    same((bob.conversation(), bus.state(second)), ("ses_earlier", "open"))
+
+
+@step(bob={"tmux": True})
+def a_wake_is_typed_into_the_pane_where_connect_ran(bus: Bus, bob: Seat) -> None:
+    def tmux_is_run() -> tuple[list[str], str]:
+        tmux = bob.booted("tmux")
+        same(tmux.arguments[:2], ["-S", "/its,server"])
+        typed = tmux.wake
+        tmux.leave()
+        return tmux.arguments[2:], typed
+
+    pane = {"TMUX": "/its,server,1,0", "TMUX_PANE": "%7"}
+    connecting = bus.start_cw("connect", bob, "--", *SESSION, env=bus.env | pane)
+    session = bob.booted()
+    request = bob.send("secret plans")
+    (load, wake), (paste, _), (enter, _) = (tmux_is_run() for _ in range(3))
+    has(wake, f"request {request}")
+    lacks(wake, "secret")
+    has(paste, "paste-buffer", "-p", load[2], "%7")
+    same(enter, ["send-keys", "-t", "%7", "Enter"])
+    session.bus.reply(request, "done")
+    session.leave()
+    bus.output_of(connecting)

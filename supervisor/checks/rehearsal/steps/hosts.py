@@ -6,18 +6,22 @@ from decimal import Decimal
 import psycopg
 
 import wakebus
-from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
+from wakebus.db.doorbell import Deaf, Doorbell
+from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, POOLED, RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
+    Background,
     Bus,
     Seat,
     becomes,
     has,
+    lacks,
     raises,
     refused,
     same,
     step,
 )
+from wakebus.supervisor.checks.rehearsal.trial.pooler import start_pooler
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 _CLAIMS_ON_ANOTHER_HOST = {
@@ -153,3 +157,18 @@ def a_heartbeat_finds_mail_whose_doorbell_never_rang(bus: Bus, bob: Seat) -> Non
     bus.sql(beat, [session])
     has_beaten = "SELECT heartbeat_at > started_at FROM wakebus.session WHERE id = %s"
     same(bus.column(has_beaten, session), [True])
+
+
+@step(on=POOLED)
+def behind_a_pooler_mail_wakes_only_through_listen_database(bus: Bus, bob: Seat) -> None:
+    pooler = start_pooler(bus.url, bus.home.sockets / "pooler")
+    refusal = Background(lambda: Doorbell(pooler))  # as a worker or a blocking wait would listen
+    bus.end_listener()
+    bus.settings["database"] = pooler
+    bus.write_file()
+    has(bus.cw("listen", status=2), "listen_database")
+    with raises(Deaf):
+        refusal.result()
+    bus.settings["listen_database"] = bus.url
+    bus.up()
+    lacks(bob.live().env["CW_DATABASE_URL"], "pooler")

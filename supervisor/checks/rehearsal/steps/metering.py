@@ -10,6 +10,7 @@ import psutil
 from wakebus.engines.meter import UNRECORDED_CALLS
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude, add_to_record
 from wakebus.supervisor.checks.rehearsal.agents.stand_ins import STAND_INS
+from wakebus.supervisor.checks.rehearsal.agents.taking_over import take_over_with_skipping_clock
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     Background,
@@ -17,6 +18,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     Seat,
     becomes,
     eventually,
+    has,
     raises,
     same,
     step,
@@ -91,6 +93,21 @@ def a_call_that_cannot_be_recorded_pauses_the_engine_and_is_counted_later(
     Claude(bob).call_model(output=1)
     same([it.output_tokens for it in bus.operator.spending.by_seat() if it.seat == bob], [6])
     same((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists(), False)
+
+
+@step(bob=ENGINE)
+def a_turn_ends_after_a_minute_without_the_database(bus: Bus, bob: Seat) -> None:
+    bob.send()
+    _, forked, runner = take_over_with_skipping_clock(bob, CW_DATABASE_URL="host=/nowhere")
+    agent = Claude(bob)
+    calling = Background(partial(agent.call_model, output=5))
+    eventually((bus.home.seat_folder(bob) / UNRECORDED_CALLS).exists, "the call to be kept")
+    runner.send_signal(signal.SIGUSR1)
+    same(calling.result(), False)
+    agent.await_interruption()
+    same(Background(runner.wait).result(), os.EX_TEMPFAIL)
+    has(agent.transcript(bus.home), "budget could not be checked")
+    forked.resume()
 
 
 @step(each=["codex", "opencode", "reasonix"], bob={"engine": "CASE", "dir": "SEAT"})

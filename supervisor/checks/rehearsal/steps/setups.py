@@ -16,3 +16,4 @@ CROWDED = Setup(
 )
 RELOADED = Setup("reloaded", {})
 RESTARTED = Setup("restarted", {"board": "board"})
+POOLED = Setup("pooled", {})

@@ -2,13 +2,11 @@
 
 import os
 import signal
-import subprocess
 from typing import Any
-
-import psutil
 
 from wakebus.base.processes import Process
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.agents.taking_over import take_over_with_skipping_clock
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     Background,
@@ -21,7 +19,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     step,
 )
 from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY
-from wakebus.supervisor.checks.rehearsal.trial.puppets import WITH_SKIPPING_CLOCK, await_exit
+from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
 def _in_a_command(seat: Seat, **options: Any) -> tuple[int, Claude, Process]:
@@ -156,18 +154,7 @@ def each_turn_has_its_time_and_may_be_silent_only_in_a_tool_call(bus: Bus, bob: 
         runner.send_signal(signal.SIGUSR1)
 
     first = bob.send()
-    # A forked runner's clock cannot be moved, so a second one takes its session over.
-    engine = Claude(bob).puppet
-    forked = psutil.Process(engine.pid).parent()
-    assert forked
-    forked.suspend()
-    runner = subprocess.Popen(
-        [*WITH_SKIPPING_CLOCK, "wakebus.engines"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        cwd=engine.folder,
-        env=engine.env,
-    )
+    engine, forked, runner = take_over_with_skipping_clock(bob)
     skip_11_minutes_in_a_command(agent := Claude(bob))
     engine.bus.reply(first, "done")
     cancelled, long = bob.send(), bob.send()

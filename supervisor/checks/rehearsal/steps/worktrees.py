@@ -237,3 +237,28 @@ def engines_that_share_a_checkout_take_turns(
     beside.end()
     Claude(cy)
     same(ann.final_wakes(), ["boot"])
+
+
+@step(git=True, bob={"dir": "SEAT", "worktree": True})
+def a_submodule_is_cloned_from_the_checkout_and_follows_the_base(bus: Bus, bob: Seat) -> None:
+    def publish(name: str) -> str:
+        commit = _commit(checkout / "library", name)
+        _git(checkout, "add", "library")
+        _git(checkout, "commit", "--message", "Update the library")
+        return commit
+
+    def start_and_answer() -> str:
+        request, session = bob.at_work()
+        session.bus.reply(request, "done")
+        session.exit()
+        return _git(library, "rev-parse", "HEAD")
+
+    checkout, library = bus.folder / bob, bus.home.path / "worktrees" / bob / "library"
+    _git(checkout, "init", "library")
+    (checkout / ".gitmodules").write_text('[submodule "library"]\npath = library\nurl = /nowhere\n')
+    _git(checkout, "add", ".gitmodules")
+    same(publish("first"), start_and_answer())
+    same(publish("second"), start_and_answer())
+    own = _commit(library, "the agent's own")
+    publish("third")
+    same(start_and_answer(), own)

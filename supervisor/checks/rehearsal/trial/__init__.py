@@ -4,7 +4,7 @@ from wakebus.supervisor.checks.rehearsal.trial.bus import Bus
 from wakebus.supervisor.checks.rehearsal.trial.puppets import NUDGE, SESSION, Puppet
 from wakebus.supervisor.checks.rehearsal.trial.seat import Seat
 from wakebus.supervisor.checks.rehearsal.trial.spending import spend
-from wakebus.supervisor.checks.rehearsal.trial.step import SHARED, Setup, Step, step
+from wakebus.supervisor.checks.rehearsal.trial.step import SHARED, ByCase, Setup, Step, step
 from wakebus.supervisor.checks.rehearsal.trial.waiting import (
     Background,
     becomes,
@@ -31,6 +31,7 @@ __all__ = [
     "SHARED",
     "Background",
     "Bus",
+    "ByCase",
     "Puppet",
     "Seat",
     "Setup",

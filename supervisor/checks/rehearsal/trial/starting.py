@@ -27,14 +27,14 @@ defaultBranch = main
 
 
 def _write_stand_ins(folder: Path) -> None:
-    """One for every engine, so that no real one can be started."""
-    for name in engines.names():
-        engine = engines.load(name)
-        path = programs_in(folder) / engine.program
+    """One for every engine and for tmux, so that no real one can be started."""
+    puppet = f"exec {shlex.join(PROGRAM)}"
+    scripts = {"tmux": f'{puppet} tmux "$@"'}
+    for engine in map(engines.load, engines.names()):
         version = f'[ "$1" = --version ] && echo {engine.tested_version} && exit'
-        write_private(
-            path, f'#!/bin/sh\n{version}\nexec {shlex.join(PROGRAM)} engine "$@"\n', 0o700
-        )
+        scripts[engine.program] = f'{version}\n{puppet} engine "$@"'
+    for name, script in scripts.items():
+        write_private(path := programs_in(folder) / name, f"#!/bin/sh\n{script}\n", 0o700)
         if not os.access(path, os.X_OK):
             raise Unexpected(f"No program can run from {folder.parent}. Name another in TMPDIR.")
 

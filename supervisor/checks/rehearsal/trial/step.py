@@ -4,7 +4,7 @@ import inspect
 import itertools
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,10 @@ from wakebus.supervisor.checks.rehearsal.trial.puppets import SESSION
 from wakebus.supervisor.checks.rehearsal.trial.seat import Seat
 
 Settings = Mapping[str, Any]
+
+
+class ByCase(dict[str, object]):
+    """A seat's setting that has a value for each case of its step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +67,7 @@ class Step:
 def step(
     *,
     on: Setup = SHARED,
-    each: Sequence[str] = (),
+    each: Collection[str] = (),
     last: bool = False,
     git: bool = False,
     **settings: Settings,
@@ -96,5 +100,6 @@ def step(
 def _new_seat(role: str, given: Settings, case: str) -> tuple[str, dict[str, Any]]:
     name = f"{role}-{next(_numbers)}"
     program = {} if given.keys() & {"human", "engine"} else {"command": SESSION}
+    given = {key: it[case] if isinstance(it, ByCase) else it for key, it in given.items()}
     text = re.sub(r"\bSEAT\b", name, json.dumps(given).replace('"CASE"', json.dumps(case)))
     return name, program | json.loads(text)
