@@ -53,7 +53,8 @@ class Puppet:
 
     def exit(self, status=0, *, wait=True):
         """With `wait`, returns once the database knows that the session has ended."""
-        self.channel.sendall(str(status).encode())
+        with suppress(BrokenPipeError):  # The bus may have ended it first, as a budget does.
+            self.channel.sendall(str(status).encode())
         if wait:
             self.wait_until_ended()
 

@@ -14,7 +14,7 @@ from wakebus.base.errors import Refused, TimedOut, WakebusError
 from wakebus.config.settings import Config, Seat
 from wakebus.engines import load
 from wakebus.engines.interface import Engine
-from wakebus.engines.versions import install_command, supported_version
+from wakebus.engines.versions import install_command, installed_version, why_unsupported
 from wakebus.home.location import Location
 from wakebus.host.environment import bus_environment
 from wakebus.sessions.environment import inheritable
@@ -47,9 +47,11 @@ def _check_program(engine: type[Engine], environment: dict[str, str]) -> Finding
     if path is None:
         return Finding("error", f"{engine.program} is not on the seat's PATH", install)
     try:
-        version = supported_version(engine, path, environment)
+        version = installed_version(path, environment)
     except Refused as error:
         return Finding("error", str(error), install)
+    if why := why_unsupported(engine, version):
+        return Finding("error", why, install)
     message = f"{engine.program} {version} at {path}"
     if version < Version(engine.tested_version):
         return Finding("warning", f"{message} is older than {engine.tested_version}", install)

@@ -18,10 +18,8 @@ def install_command(engine: type[Engine]) -> str:
     return f"npm install -g {engine.package}{pin}"
 
 
-def supported_version(
-    engine: type[Engine], program: Path | str, environment: Mapping[str, str]
-) -> Version:
-    """Raises Refused if the program does not run, or is too new."""
+def installed_version(program: Path | str, environment: Mapping[str, str]) -> Version:
+    """Raises Refused if the program does not tell."""
     try:
         ran = subprocess.run(
             [program, "--version"],
@@ -37,10 +35,13 @@ def supported_version(
     if ran.returncode != 0 or not found:
         said = (ran.stderr or ran.stdout).strip()[-200:]
         raise Refused(f"{program} does not tell its version: {said}")
-    version = Version(found[0])
-    if engine.unsupported_from and version >= Version(engine.unsupported_from):
-        raise Refused(
-            f"{program} is version {version}, and wakebus cannot drive "
-            f"{engine.program} {engine.unsupported_from} or later"
-        )
-    return version
+    return Version(found[0])
+
+
+def why_unsupported(engine: type[Engine], version: Version) -> str | None:
+    if not engine.unsupported_from or version < Version(engine.unsupported_from):
+        return None
+    return (
+        f"{engine.program} is version {version}, and wakebus cannot drive "
+        f"{engine.program} {engine.unsupported_from} or later"
+    )

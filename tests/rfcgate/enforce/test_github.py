@@ -110,7 +110,9 @@ def test_the_workflows_script_refuses_a_pull_request_that_rewrites_it(repo, tmp_
     workflow = yaml.load(WORKFLOWS[0].read_text(), yaml.BaseLoader)
     assert list(workflow["on"]) == ["pull_request_target", "merge_group"]
     steps = workflow["jobs"]["rfcgate"]["steps"]
-    assert [step["with"] for step in steps if "uses" in step] == [{"fetch-depth": "0"}]
+    python = (PROJECT / ".python-version").read_text().strip()
+    given = [step["with"] for step in steps if "uses" in step]
+    assert given == [{"python-version": python}, {"fetch-depth": "0"}]
 
     runner = repo.clone(tmp_path / "runner")
     (tmp_path / "pull-request.json").write_text(settings("COMMIT_MESSAGES"))

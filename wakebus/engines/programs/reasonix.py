@@ -24,7 +24,7 @@ from wakebus.engines.interface import ConversationGone, Engine, Live, Run
 from wakebus.engines.npm_launcher import native_program
 from wakebus.engines.processes import piped, serving, signal_group
 from wakebus.engines.programs.reasonix_events import BUS_TOOLS, Events, Server, primed
-from wakebus.engines.versions import install_command, supported_version
+from wakebus.engines.versions import install_command, installed_version, why_unsupported
 from wakebus.engines.wiring import add_mcp_server, options
 
 MODES = ("read-only", "workspace-write", "danger-full-access")
@@ -81,9 +81,11 @@ class Reasonix(Engine):
     def _require_version_1(self) -> None:
         """Version 2 would work without the bus's tools. Asking takes time, so most wakes do not."""
         try:
-            supported_version(Reasonix, native_program(self) or self.program, self.environment)
-        except Refused as error:
-            raise Refused(f"{error}. Run: {install_command(Reasonix)}") from None
+            version = installed_version(native_program(self) or self.program, self.environment)
+        except Refused:  # A wrapper need not tell, and a missing program is named at its start.
+            return
+        if why := why_unsupported(Reasonix, version):
+            raise Refused(f"{why}. Run: {install_command(Reasonix)}")
 
     def _open_sandbox(self) -> None:
         """`serve` has no --add-dir. Without this, a commit works only when the model asks again."""

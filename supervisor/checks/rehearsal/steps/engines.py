@@ -224,7 +224,8 @@ def only_npm_s_launcher_is_skipped(bus: Bus, bob: Seat, case: str) -> None:
     modules = bus.folder / bob / "node_modules"
     native = "@reasonix/cli-any/bin/reasonix"
     for name in (case, native):
-        write_private(modules / name, f"#!/bin/sh\nexec {shlex.join(SESSION)} {name} $1\n", 0o700)
+        script = f'#!/bin/sh\n[ "$1" = --version ] || exec {shlex.join(SESSION)} {name} $1\n'
+        write_private(modules / name, script, 0o700)
     (modules.parent / "bin").mkdir()
     (modules.parent / "bin/reasonix").symlink_to(modules / case)
     bob.send()
