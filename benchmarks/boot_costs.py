@@ -89,7 +89,8 @@ def session_memory(on_bus, sessions):
     runners = _runners(on_bus.team)
     below_runners = [child for runner in runners for child in runner.children(recursive=True)]
     stubs = [process for process in below_runners if process.cmdline()[:1] == ["cw mcp"]]
-    assert len(runners) == sessions <= len(stubs), "a session was not forked from the warm process"
+    forked = [runner for runner in runners if "wakebus.engines.warm" in runner.cmdline()]
+    assert len(forked) == sessions, "a session was not forked from the warm process"
     guards = [process for process in below_runners if process.name() == "sh"]
     each = _megabytes({*runners, *stubs, *guards}) / sessions
     on_bus.finish(*requests)

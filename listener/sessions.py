@@ -108,10 +108,9 @@ class Sessions:
             if seat.worktree and seat.command:
                 argv = python_module(worktree_start.__name__, *argv)
             folder = launcher.folder(seat)
-            if not seat.engine:  # First, so that nothing below delays it.
-                child = _spawn(argv, folder, environment, text)
             log_path = launcher.home.session_log(log_folder, session)
-            child = child or self.warm.launch(folder, environment, text, log_path)
+            if seat.engine:
+                child = self.warm.launch(folder, environment, text, log_path)
             child = child or _spawn(argv, folder, environment, text)
             origin = "notify" if seat.human else "boot"
             config = str(launcher.location.config_path)

@@ -59,7 +59,6 @@ class Warm:
         self._events = events
         self._home = home
         self._pid_file = home.path / "warm.pid"  # there while it is ready
-        self._roles: dict[str, str] = {}
         self._engine_names: list[str] = []
         self._digest = ""
         self._libraries: list[int] = []
@@ -70,7 +69,6 @@ class Warm:
 
     def keep_for(self, config: Config, digest: str) -> None:
         """Returns once a wake would be fast. `digest` is that of the listener's own code."""
-        self._roles = {name: seat.role for name, seat in config.seats.items()}
         names: list[str] = sorted({seat.engine for seat in config.seats.values() if seat.engine})
         if names == self._engine_names and self._answers():
             return
@@ -88,10 +86,10 @@ class Warm:
         self._check_libraries()
         if not (self._ready_since and (process := self._process)):
             return None
-        fork, role = self._spares[0], self._roles.get(environment["CW_SEAT"], "")
+        fork = self._spares[0]
         folder_fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            fork.start(folder_fd, text, Assignment(environment, str(log_path), role))
+            fork.start(folder_fd, text, Assignment(environment, str(log_path)))
         except OSError as error:
             self._fail(error)
             return None

@@ -91,7 +91,7 @@ def test_a_silent_engine_is_tried_again_but_a_long_tool_call_is_not_silence(team
     agent = hire("claude")
     launch = {"engine": "claude", "args": UNRESTRICTED["claude"], "conversation": None}
     launch |= {"folder": str(team.folder), "nudge_socket": "", "max_turn": 600}
-    launch |= {"approvals": False, "prices": {}}
+    launch |= {"approvals": False, "prices": {}, "role": ""}
     runner = f"""
 import json, os, sys
 from wakebus.engines import limits, runner

@@ -13,6 +13,7 @@ from typing import ClassVar
 from wakebus.base.errors import Refused
 from wakebus.engines.events import Event, Json
 from wakebus.engines.streams import Lines
+from wakebus.mcp.server import introduction
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Launch:
     nudge_socket: str
     max_turn: float  # seconds
     approvals: bool
+    instructions: str  # the MCP server's, made here so that they need not wait for the database
     # In a worktree, the folders that a commit writes to. An engine that is given any may commit.
     writable: list[str] = field(default_factory=list)
 
@@ -40,6 +42,7 @@ class Launch:
             given["nudge_socket"],
             given["max_turn"],
             given["approvals"],
+            introduction(os.environ["CW_SEAT"], given["role"]),
         )
 
 

@@ -1,4 +1,4 @@
-"""Serves the tools to one client with the MCP SDK, over a pair of descriptors.
+"""Serves the tools to one client with the MCP SDK, as lines of JSON.
 
 Everything runs on the calling thread. By default the SDK passes each read, write and tool call to
 a worker thread, which takes longer than the call itself.
@@ -10,7 +10,7 @@ import os
 import select
 import selectors
 from collections.abc import AsyncIterator
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from mcp import types
 from mcp.server import Server
@@ -57,9 +57,15 @@ async def _call_tool(context: object, params: types.CallToolRequestParams) -> ty
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
 
 
-class _Pipes:
+class Transport(Protocol):
     """The part of an asynchronous text file that the SDK's stdio transport uses."""
 
+    def __aiter__(self) -> AsyncIterator[str]: ...
+    async def write(self, text: str) -> None: ...
+    async def flush(self) -> None: ...
+
+
+class _Pipes:
     def __init__(self, reader: int, writer: int) -> None:
         self._reader, self._writer = reader, writer
 
@@ -103,22 +109,24 @@ def _close_connection_when_idle() -> None:
     asyncio.get_running_loop().call_later(IDLE_CHECK_SECONDS, check)
 
 
-async def _serve(pipes: _Pipes, instructions: str) -> None:
+async def _serve(lines: Transport, instructions: str) -> None:
     server = Server(
         "wakebus", instructions=instructions, on_list_tools=_list_tools, on_call_tool=_call_tool
     )
     server.middleware.clear()  # Only its tracing, which nothing here collects.
     _close_connection_when_idle()
-    async with stdio_server(cast(Any, pipes), cast(Any, pipes)) as (requests, responses):
+    async with stdio_server(cast(Any, lines), cast(Any, lines)) as (requests, responses):
         await server.run(requests, responses, server.create_initialization_options())
 
 
-def _event_loop() -> asyncio.AbstractEventLoop:
-    # Unlike epoll, select also takes a plain file or /dev/null as the input.
-    return asyncio.SelectorEventLoop(selectors.SelectSelector())
+def serve_lines(lines: Transport, instructions: str, loop: asyncio.AbstractEventLoop) -> None:
+    """Returns when the lines end, and closes the loop."""
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        runner.run(_serve(lines, instructions))
 
 
 def serve(reader: int, writer: int, instructions: str) -> None:
     """Returns when the client closes its end. The caller closes the descriptors."""
-    with asyncio.Runner(loop_factory=_event_loop) as runner:
-        runner.run(_serve(_Pipes(reader, writer), instructions))
+    # Unlike epoll, select also takes a plain file or /dev/null as the input.
+    loop = asyncio.SelectorEventLoop(selectors.SelectSelector())
+    serve_lines(_Pipes(reader, writer), instructions, loop)

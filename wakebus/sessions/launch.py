@@ -109,6 +109,7 @@ class Launcher:
                     "max_turn": max_turn.total_seconds(),
                     "prices": {model: asdict(it) for model, it in self.config.prices.items()},
                     "approvals": seat.approvals,
+                    "role": seat.role,
                 },
                 default=str,  # for the prices, which are Decimals
             )

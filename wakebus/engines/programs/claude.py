@@ -19,10 +19,6 @@ from wakebus.engines.programs.claude_stream import Stream
 from wakebus.engines.programs.claude_usage import Ledger
 from wakebus.engines.wiring import MCP_ENTRY, SERVER
 
-WIRING = [
-    "--mcp-config=" + json.dumps({"mcpServers": {SERVER: MCP_ENTRY | {"alwaysLoad": True}}}),
-    f"--allowedTools=mcp__{SERVER}",
-]
 COMMITTING = "--allowedTools=Bash(git add:*),Bash(git commit:*)"
 STREAMING = [
     "--print",
@@ -32,6 +28,11 @@ STREAMING = [
     "--include-partial-messages",
     "--forward-subagent-text",
 ]
+
+
+def _wiring(server: Json) -> list[str]:
+    servers = {"mcpServers": {SERVER: server | {"alwaysLoad": True}}}
+    return [f"--mcp-config={json.dumps(servers)}", f"--allowedTools=mcp__{SERVER}"]
 
 
 class Claude(Engine):
@@ -60,7 +61,7 @@ class Claude(Engine):
 
     @contextmanager
     def boot(self, prompt: str, conversation: str | None) -> Iterator[Run]:
-        args = [*self.launch.args, *WIRING, *STREAMING]
+        args = [*self.launch.args, *_wiring({"type": "sdk", "name": SERVER}), *STREAMING]
         if self.launch.writable:
             args.append(COMMITTING)
         if conversation:
@@ -68,9 +69,11 @@ class Claude(Engine):
         # With --permission-prompts or --permission-prompt-tool, the user has said who answers.
         if self.launch.approvals and not any(a.startswith("--permission-prompt") for a in args):
             args.append("--permission-prompt-tool=stdio")
-        with piped(self, args) as (process, stdin, output):
-            runs_hooks = "--bare" not in args and not self.environment.get("CLAUDE_CODE_SIMPLE")
-            stream = Stream(stdin, prompt, runs_hooks=runs_hooks)
+        runs_hooks = "--bare" not in args and not self.environment.get("CLAUDE_CODE_SIMPLE")
+        with (
+            piped(self, args) as (process, _, output),
+            Stream(process, prompt, self.launch.instructions, runs_hooks=runs_hooks) as stream,
+        ):
             yield Run(process, stream, output, stream.close)
 
     @contextmanager
@@ -85,7 +88,7 @@ class Claude(Engine):
             # A seat of another engine may have put the bus in .mcp.json, which would open a dialog.
             "--settings=" + json.dumps({"disabledMcpjsonServers": [SERVER]}),
             *self.launch.args,
-            *WIRING,
+            *_wiring(MCP_ENTRY),
             f"--plugin-dir={self._write_hooks(pipe, relay_socket)}",
         ]
         if self._can_resume():

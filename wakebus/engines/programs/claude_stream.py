@@ -3,10 +3,12 @@
 import json
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import IO
+from subprocess import Popen
+from typing import Self
 from uuid import uuid4
 
 from wakebus.engines import streams
@@ -24,6 +26,7 @@ from wakebus.engines.events import (
     ToolResult,
 )
 from wakebus.engines.interface import Driver
+from wakebus.engines.programs.claude_tools import StreamedTools
 from wakebus.engines.programs.claude_usage import Ledger
 from wakebus.engines.wiring import SERVER
 
@@ -38,9 +41,14 @@ NOBODY_TO_ASK = "Nobody is at this terminal. Ask by mail instead."
 
 
 class Stream(Driver):
-    def __init__(self, stdin: IO[bytes], prompt: str, *, runs_hooks: bool) -> None:
+    def __init__(
+        self, process: Popen[bytes], prompt: str, instructions: str, *, runs_hooks: bool
+    ) -> None:
+        assert process.stdin
         self.needs_pausing = not runs_hooks
-        self._stdin = stdin
+        self._process, self._stdin = process, process.stdin
+        # A paused claude reads nothing, and the tools' results may have filled its pipe.
+        self._sender = ThreadPoolExecutor(1)
         self._ledger = Ledger()
         self._streaming: Json | None = None  # the main agent's message that is being written
         self._subagents_last: dict[str, Json] = {}  # each one's last message
@@ -48,19 +56,27 @@ class Stream(Driver):
         self._shell_folder = str(Path.cwd())
         self._limit_resets: datetime | None = None
         self._is_interrupted = False
-        self._request(subtype="initialize", hooks=HOOKS)
-        self._send(type="user", message={"role": "user", "content": prompt})
+        self._send(_request(subtype="initialize", hooks=HOOKS))
+        self._send({"type": "user", "message": {"role": "user", "content": prompt}})
+        self._tools = StreamedTools(instructions, lambda *it: self._send(_success(*it)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._tools.close()
+        self._sender.shutdown(wait=False, cancel_futures=True)
 
     def interrupt(self) -> bool:
         # Killed, it would lose the last of the conversation.
         self._is_interrupted = True
-        self._request(subtype="interrupt")
+        self._send_soon(_request(subtype="interrupt"))
         return True
 
     def close(self) -> None:
         # A background command that ends soon makes it go on, and then it needs our answers.
         if self._is_interrupted or not self._background:
-            streams.close(self._stdin)
+            self._sender.submit(streams.close, self._stdin)
 
     def is_fragment(self, message: Json) -> bool:
         return message.get("type") == "stream_event" and "index" in message["event"]
@@ -109,12 +125,15 @@ class Stream(Driver):
 
     def _on_request(self, request_id: str, request: Json) -> Iterator[Event]:
         match request:
+            case {"subtype": "mcp_message", "server_name": server} if server == SERVER:
+                if self._process.poll() is None:  # or mail could be read that nobody sees
+                    self._tools.take(request_id, request["message"])
             case {"subtype": "hook_callback", "input": hook}:
                 self._shell_folder = hook.get("cwd", self._shell_folder)
                 if agent := hook.get("agent_id"):
                     yield from self._count_subagent(agent, Path(hook["transcript_path"]))
                 if not self._is_interrupted:
-                    self._respond(request_id, {})
+                    self._send_soon(_success(request_id, {}))
             case {"subtype": "can_use_tool", "tool_name": "AskUserQuestion"}:
                 self._answer(request_id, False, NOBODY_TO_ASK)
             case {"subtype": "can_use_tool", "tool_name": tool, "input": given}:
@@ -128,7 +147,7 @@ class Stream(Driver):
                 yield PermissionRequest(request["tool_use_id"], tool, given, answer)
             case _:
                 refusal = {"subtype": "error", "request_id": request_id, "error": NOBODY_TO_ASK}
-                self._send(type="control_response", response=refusal)
+                self._send_soon({"type": "control_response", "response": refusal})
 
     def _count_subagent(self, agent: str, main_record: Path) -> Iterator[Event]:
         """The stream has a subagent's message before its output is counted."""
@@ -167,17 +186,22 @@ class Stream(Driver):
 
     def _answer(self, request_id: str, allowed: bool, text: str) -> None:
         refusal = {"behavior": "deny", "message": text or "The turn is ending."}
-        self._respond(request_id, {"behavior": "allow"} if allowed else refusal)
+        self._send_soon(_success(request_id, {"behavior": "allow"} if allowed else refusal))
 
-    def _respond(self, request_id: str, response: Json) -> None:
-        success = {"subtype": "success", "request_id": request_id, "response": response}
-        self._send(type="control_response", response=success)
+    def _send_soon(self, message: Json) -> None:
+        self._sender.submit(self._send, message)
 
-    def _request(self, **request: object) -> None:
-        self._send(type="control_request", request_id=uuid4().hex, request=request)
-
-    def _send(self, **message: object) -> None:
+    def _send(self, message: Json) -> None:
         streams.send(self._stdin, json.dumps(message))
+
+
+def _request(**request: object) -> Json:
+    return {"type": "control_request", "request_id": uuid4().hex, "request": request}
+
+
+def _success(request_id: str, response: Json) -> Json:
+    success = {"subtype": "success", "request_id": request_id, "response": response}
+    return {"type": "control_response", "response": success}
 
 
 def _is_agent(task_type: str) -> bool:

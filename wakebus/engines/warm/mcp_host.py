@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from wakebus.mcp.server import introduction
+from wakebus.engines.interface import Launch
 from wakebus.mcp.stdio import serve
 
 _STUB = str(Path(__file__).with_name("mcp_stub.py"))
@@ -49,9 +49,9 @@ def _serve_made_up_client(opening: tuple[str, dict[str, Any]], common: dict[str,
 
 
 @contextmanager
-def hosting(path: Path, role: str) -> Iterator[None]:
+def hosting(path: Path) -> Iterator[None]:
     """Meanwhile, `cw mcp` in a process that this one starts is served from here."""
-    instructions = introduction(os.environ["CW_SEAT"], role)
+    instructions = Launch.from_environment().instructions
     with socket.socket(socket.AF_UNIX) as listening:
         with suppress(OSError):  # On a full disk, say, `cw mcp` serves by itself.
             path.unlink(missing_ok=True)

@@ -31,7 +31,6 @@ _MOST_DESCRIPTORS = 2
 class Assignment(NamedTuple):
     environment: dict[str, str]
     log: str
-    role: str  # given here, so that the engine's first request need not wait for the database
 
 
 def send(channel: socket.socket, message: object, descriptors: Sequence[int] = ()) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from wakebus.home.paths import Home
 from wakebus.home.transcript_files import read_transcript
-from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient
+from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient, ProcessClient
 from wakebus.supervisor.checks.rehearsal.trial.seat import Seat
 from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected
 
@@ -56,7 +56,7 @@ class Agent:
     @cached_property
     def mcp(self) -> McpClient:
         command, env = self._mcp_server()
-        return McpClient(command, self.puppet.folder, env)
+        return ProcessClient(command, self.puppet.folder, env)
 
     def use_tokens(self, fresh: int, cached: int, output: int) -> None:
         """One call of `priced-model`."""

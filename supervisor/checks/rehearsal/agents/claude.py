@@ -1,11 +1,12 @@
 """Plays claude for one turn, under the real runner, by speaking its stream of JSON."""
 
 import json
-from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from wakebus.supervisor.checks.rehearsal.agents.agent import Agent, Json, new_id
+from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient, StreamedClient
 from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
 
 
@@ -30,8 +31,12 @@ class Claude(Agent):
         if starts:
             self.emit(type="system", subtype="init", session_id=self.conversation)
 
-    def _mcp_server(self) -> tuple[list[str], Mapping[str, str]]:
-        return self._mcp_server_in(self.option("mcp-config") or "")
+    @cached_property
+    def mcp(self) -> McpClient:
+        server = json.loads(self.option("mcp-config") or "")["mcpServers"]["wakebus"]
+        same(server, {"type": "sdk", "name": "wakebus", "alwaysLoad": True})
+        has(self.puppet.arguments, "--allowedTools=mcp__wakebus")
+        return StreamedClient(self._ask)
 
     def _ask(self, **request: object) -> Json | None:
         """The runner's response, or None if it interrupts the turn instead."""

@@ -7,7 +7,7 @@ from contextlib import closing
 from psycopg.conninfo import make_conninfo
 
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
-from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient
+from wakebus.supervisor.checks.rehearsal.agents.mcp_client import ProcessClient
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     HUMAN,
@@ -154,7 +154,7 @@ def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat, ceo: Sea
 
 @step(ceo=HUMAN)
 def outside_a_session_the_server_runs_and_refuses_to_act(bus: Bus, ceo: Seat) -> None:
-    with closing(McpClient([str(bus.home.bin / "cw"), "mcp"], bus.folder, bus.env)) as mcp:
+    with closing(ProcessClient([str(bus.home.bin / "cw"), "mcp"], bus.folder, bus.env)) as mcp:
         has(mcp.error("handoff", to=ceo, body="as the operator"), "cw connect")
     same(ceo.unread(), [])
 
@@ -167,7 +167,7 @@ def a_server_of_its_own_gives_its_connection_back_when_idle(bus: Bus, bob: Seat)
 
     env = bob.live().env
     env["CW_DATABASE_URL"] = make_conninfo(env["CW_DATABASE_URL"], application_name=bob)
-    with closing(McpClient([*WITH_SKIPPING_CLOCK, "wakebus", "mcp"], bus.folder, env)) as mcp:
+    with closing(ProcessClient([*WITH_SKIPPING_CLOCK, "wakebus", "mcp"], bus.folder, env)) as mcp:
         has(mcp.instructions, bob, "Builds things.")
         becomes(connections, 0)
         has(mcp.call("team"), bob)
