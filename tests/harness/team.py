@@ -47,6 +47,11 @@ class Puppet:
         self.session = int(self.env["CW_TOKEN"].split("_")[1])
         self.process = Process.of(self.pid)
 
+    @property
+    def unmarked_env(self):
+        """For a process that must outlast a stop, which ends all that has the session's mark."""
+        return {name: value for name, value in self.env.items() if name != SESSION_MARK}
+
     @cached_property
     def bus(self):
         return Bus.connect(self.env["CW_DATABASE_URL"], token=self.env["CW_TOKEN"])

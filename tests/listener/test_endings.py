@@ -35,7 +35,7 @@ def test_a_replaced_sessions_token_can_do_nothing(team):
         for act in (stale.inbox, lambda: stale.reply(sent.id, "x"), lambda: stale.announce("x")):
             with pytest.raises(Refused, match="no longer holds"):
                 act()
-    assert "no longer holds" in team.cw("inbox", env=old.env, status=1).stderr
+    assert "no longer holds" in team.cw("inbox", env=old.unmarked_env, status=1).stderr
 
 
 def test_fifty_concurrent_requests_start_one_process(team):

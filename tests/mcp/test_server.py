@@ -11,7 +11,6 @@ from anyio.from_thread import start_blocking_portal
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from tests.harness.team import BIN, eventually
-from wakebus.base.processes import SESSION_MARK
 from wakebus.db.embedded import EmbeddedPostgres
 
 # English runs at about 4 characters a token, and JSON a little denser.
@@ -171,8 +170,7 @@ def test_it_keeps_one_connection_and_gives_it_back_when_idle(team, serve):
 def test_a_kept_connection_is_of_no_use_to_a_stopped_session(team, serve):
     team.up(["bob", "ann"])
     team.bus.handoff("bob", "please")
-    # With the session's mark, the stop would end this server too.
-    bob = serve(team, {k: v for k, v in team.booted("bob").env.items() if k != SESSION_MARK})
+    bob = serve(team, team.booted("bob").unmarked_env)
     bob("team")
     team.bus.control.stop("bob")
     assert "no longer holds" in bob("handoff", to="ann", body="hi", refused=True)

@@ -48,7 +48,7 @@ def test_stop_all_revokes_tokens_and_keeps_unread_mail_for_resume(team):
     assert "Only an operator" in team.cw("pause", "bob", env=ann.env, status=1).stderr
     team.cw("stop", "--all")
     assert not ann.process.is_alive()
-    assert "no longer holds" in team.cw("inbox", env=bob.env, status=1).stderr
+    assert "no longer holds" in team.cw("inbox", env=bob.unmarked_env, status=1).stderr
     team.cw("resume", "--all")
     assert [mail.body for mail in team.booted("bob").bus.inbox()] == ["please"]
 
