@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from wakebus.client.session import TURNS_CHANNEL
 from wakebus.db.calls import call
 from wakebus.db.connection import connect, translated_errors
 from wakebus.db.doorbell import CHANNEL, Doorbell
@@ -20,7 +21,7 @@ class Connections:
         self.doorbell = Doorbell(listen_url, application="wakebus doorbell")
         try:
             with translated_errors():
-                self.doorbell.connection.execute(_SETTINGS)
+                self.doorbell.connection.execute(f"{_SETTINGS}; LISTEN {TURNS_CHANNEL}")
             # From where senders connect, which also shows that both URLs lead to one database.
             self.doorbell.prove(url)
             self.connection = connect(listen_url, "wakebus listener")

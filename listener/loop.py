@@ -175,6 +175,7 @@ class Listener:
             self.events.cancel("unheard")
             self.database.close()
             self.database = None
+            self.sessions.warm.end_relay()
             self.events.schedule("reconnect", 0.05, self._reconnect)
 
     def _reconnect(self) -> None:
@@ -200,6 +201,8 @@ class Listener:
             if ring == self._awaited_probe:
                 self.events.cancel("unheard")
                 self._on_probe()
+            elif not ring:  # only the turns' bell has no text
+                self.sessions.warm.end_relay()
             elif host not in (self.location.host, "*"):
                 continue
             elif what == "board":

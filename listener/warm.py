@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import signal
+import socket
 import sys
 import time
 from collections import deque
@@ -64,6 +65,7 @@ class Warm:
         self._libraries: list[int] = []
         self._process: WarmProcess | None = None
         self._spares: deque[Fork] = deque()
+        self._relayed: set[Fork] = set()  # sessions for which this listener hears the turns' bell
         self._ready_since: float | None = None
         self._pause = _FIRST_PAUSE
 
@@ -95,12 +97,18 @@ class Warm:
             return None
         finally:
             os.close(folder_fd)
-        self._spares.popleft()
+        self._relayed.add(self._spares.popleft())
         try:
             self._spares.append(process.fork())
         except OSError as error:
             self._fail(error)
         return ForkedRunner(fork.process().pid, partial(self._wait, process, fork, log_path))
+
+    def end_relay(self) -> None:
+        """Makes each runner listen to the bus itself, and ask whether its turn may go on."""
+        while self._relayed:
+            with suppress(OSError):
+                self._relayed.pop().channel.shutdown(socket.SHUT_WR)
 
     def stop(self) -> None:
         self._events.cancel(self)
@@ -181,6 +189,7 @@ class Warm:
     def _wait(self, parent: WarmProcess, fork: Fork, log_path: Path) -> int:
         """The exit status of a runner that has exited or been killed."""
         pid, status = fork.process().pid, None
+        self._relayed.discard(fork)
         with fork.channel, suppress(OSError):
             status = int(receive(fork.channel)[0])
         if parent is self._process:

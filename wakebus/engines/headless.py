@@ -28,13 +28,13 @@ class Outcome:
     exit_status: int = 0
 
 
-def run(engine: Engine, wake_text: str) -> int:
+def run(engine: Engine, wake_text: str, relay: int | None) -> int:
     launch = engine.launch
     reporter = Reporter()
     meter = Meter(reporter, launch.folder)
     number = int(os.environ[SESSION_MARK].rpartition("#")[2])
     transcript = Transcript(transcript_file(launch.folder, number), engine.environment)
-    limits = Limits(reporter, meter, launch.max_turn)
+    limits = Limits(reporter, meter, launch.max_turn, relay)
     session = Session(engine, reporter, meter, limits, transcript)
 
     conversation = launch.conversation

@@ -9,6 +9,7 @@ from threading import Thread
 
 from wakebus.base.durations import spell_duration
 from wakebus.base.errors import Unreachable, WakebusError
+from wakebus.base.processes import is_readable
 from wakebus.client.session import TURNS_CHANNEL
 from wakebus.db.doorbell import Doorbell
 from wakebus.engines.events import Cause, Ended, Retrying
@@ -21,8 +22,8 @@ SILENCE_SECONDS = 600
 # How long a budgeted turn stays paused for a database that does not answer.
 DATABASE_WAIT_SECONDS = 60
 RETRY_SECONDS = 1
-# Connecting sooner would take CPU from engines that are starting. A cancel is promised within 2 s.
-LISTEN_AFTER_SECONDS = 1.25
+# Connecting takes CPU from engines that are starting. For this long, the listener listens instead.
+RELAYED_SECONDS = 5
 # An engine that would wait longer than this to retry is ended, and booted again at that time.
 LONGEST_RETRY_WAIT = timedelta(seconds=60)
 
@@ -30,7 +31,11 @@ LONGEST_RETRY_WAIT = timedelta(seconds=60)
 class Limits:
     """It can be passed to `select`, and is readable when `check` may have news."""
 
-    def __init__(self, reporter: Reporter, meter: Meter, max_turn: float) -> None:
+    def __init__(
+        self, reporter: Reporter, meter: Meter, max_turn: float, relay: int | None
+    ) -> None:
+        """`relay` becomes readable when the listener hears the bell, or can no longer listen."""
+        self._relay = relay
         self._reporter = reporter
         self._meter = meter
         self._max_turn = max_turn
@@ -121,7 +126,8 @@ class Limits:
 
     def _listen(self) -> None:
         load_price_list()
-        time.sleep(LISTEN_AFTER_SECONDS)
+        if self._relay is not None:
+            is_readable(self._relay, RELAYED_SECONDS)
         while True:
             with suppress(WakebusError):
                 bus = self._reporter.bus

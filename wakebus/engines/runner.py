@@ -19,19 +19,22 @@ def preload(engine_names: Iterable[str]) -> None:
     load_price_list()
 
 
-def main() -> int:
-    """Runs the session that the environment describes, and returns its exit status."""
+def main(relay: int | None = None) -> int:
+    """Runs the session that the environment describes, and returns its exit status.
+
+    `relay` is a forked runner's socket to the listener. See `Limits`.
+    """
     try:
-        return _run(Launch.from_environment())
+        return _run(Launch.from_environment(), relay)
     except WakebusError as error:
         print(f"cw: {error}", file=sys.stderr)
         return error.exit_status
 
 
-def _run(launch: Launch) -> int:
+def _run(launch: Launch, relay: int | None) -> int:
     kind = load(launch.engine)
     writable = enter_worktree(connection.share, kind.wiring_files)
     engine = kind(replace(launch, writable=writable))
     if "--interactive" in sys.argv:
         return interactive.run(engine)
-    return headless.run(engine, sys.stdin.read())
+    return headless.run(engine, sys.stdin.read(), relay)

@@ -30,7 +30,7 @@ from wakebus.engines.events import (
     Usage,
 )
 from wakebus.engines.interface import Engine, Run
-from wakebus.engines.limits import LISTEN_AFTER_SECONDS, Limits
+from wakebus.engines.limits import Limits
 from wakebus.engines.meter import Meter
 from wakebus.engines.pausing import Pauser
 from wakebus.engines.reports import Reporter
@@ -40,6 +40,7 @@ from wakebus.engines.transcript import Transcript
 TICK_SECONDS = 1.0
 ENDING_TICK_SECONDS = 0.02
 FLUSH_SECONDS = 0.2
+REPORT_AFTER_SECONDS = 1
 LAST_CALL_SECONDS = 0.5
 INTERRUPTED_EXIT_SECONDS = 3
 # Also how long a background command has to finish and make the agent go on.
@@ -69,6 +70,7 @@ class Turn:
         self._interrupt_at: float | None = None
         self._kill_at: float | None = None
         self._reports: list[dict[str, str]] = []
+        self._report_at = 0.0
         may_ask = session.engine.launch.approvals
         self.approvals = Approvals(session.reporter, session.transcript, may_ask=may_ask)
         self.last_errors: deque[str] = deque(maxlen=20)
@@ -90,7 +92,7 @@ class Turn:
         return self._ended or Ended(Cause.CRASHED)
 
     def _follow(self) -> None:
-        began = flushed = time.monotonic()
+        flushed = time.monotonic()
         while self._run.process.poll() is None:
             if not self._is_halting:
                 may_be_silent = bool(self._open_calls) or not self._driver.shows_progress
@@ -110,7 +112,7 @@ class Turn:
                 self._pauser.resume()
             # Not sooner, since connecting would hold up an engine that is starting.
             is_at_work = self.model_answered or self._open_calls
-            if is_at_work or time.monotonic() - began > LISTEN_AFTER_SECONDS:
+            if is_at_work or time.monotonic() > self._report_at:
                 self._send_reports()
             if time.monotonic() - flushed >= FLUSH_SECONDS:
                 self._session.transcript.flush()
@@ -188,6 +190,7 @@ class Turn:
         if conversation != self.conversation:
             # Now, so that a session that is stopped in mid-turn can be resumed.
             self._reports.append({"conversation": conversation})
+            self._report_at = time.monotonic() + REPORT_AFTER_SECONDS
         self.conversation = conversation
         if self._ended and not self._is_halting:  # A background command has woken it again.
             self._ended = self._kill_at = None

@@ -78,7 +78,7 @@ def _live_as_fork(listener: socket.socket, sockets: Path, pause: float) -> NoRet
             assignment = _take_session(listener)
             with logged_to(Path(assignment.log)):
                 send(listener, STARTED)
-                status = _run_session(sockets)
+                status = _run_session(sockets, listener)
             send(listener, status)  # The warm process, which would learn it, may be gone by now.
     except BaseException:
         traceback.print_exc()
@@ -100,10 +100,10 @@ def _take_session(listener: socket.socket) -> Assignment:
     return assignment
 
 
-def _run_session(sockets: Path) -> int:
+def _run_session(sockets: Path, listener: socket.socket) -> int:
     try:
         with mcp_host.hosting(mcp_socket(sockets, os.getpid())):
-            return runner.main()
+            return runner.main(listener.fileno())
     except SystemExit as ending:
         return ending.code if isinstance(ending.code, int) else int(ending.code is not None)
     except Exception:

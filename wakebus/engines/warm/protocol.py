@@ -10,6 +10,7 @@ one seat's secrets to pass on to another.
     fork -> listener           its pid
     listener -> fork           its folder and input as descriptors, and its `Assignment`
     fork -> listener           STARTED, and later its exit status
+    listener -> fork           the end of the stream, when the fork must listen to the bus itself
 """
 
 import json
