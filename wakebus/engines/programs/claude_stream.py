@@ -49,6 +49,8 @@ class Stream(Driver):
         self._process, self._stdin = process, process.stdin
         # A paused claude reads nothing, and the tools' results may have filled its pipe.
         self._sender = ThreadPoolExecutor(1)
+        self._instructions = instructions
+        self._tools: StreamedTools | None = None
         self._ledger = Ledger()
         self._streaming: Json | None = None  # the main agent's message that is being written
         self._subagents_last: dict[str, Json] = {}  # each one's last message
@@ -58,13 +60,13 @@ class Stream(Driver):
         self._is_interrupted = False
         self._send(_request(subtype="initialize", hooks=HOOKS))
         self._send({"type": "user", "message": {"role": "user", "content": prompt}})
-        self._tools = StreamedTools(instructions, lambda *it: self._send(_success(*it)))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._tools.close()
+        if self._tools:
+            self._tools.close()
         self._sender.shutdown(wait=False, cancel_futures=True)
 
     def interrupt(self) -> bool:
@@ -126,8 +128,7 @@ class Stream(Driver):
     def _on_request(self, request_id: str, request: Json) -> Iterator[Event]:
         match request:
             case {"subtype": "mcp_message", "server_name": server} if server == SERVER:
-                if self._process.poll() is None:  # or mail could be read that nobody sees
-                    self._tools.take(request_id, request["message"])
+                self._pass_to_tools(request_id, request["message"])
             case {"subtype": "hook_callback", "input": hook}:
                 self._shell_folder = hook.get("cwd", self._shell_folder)
                 if agent := hook.get("agent_id"):
@@ -148,6 +149,14 @@ class Stream(Driver):
             case _:
                 refusal = {"subtype": "error", "request_id": request_id, "error": NOBODY_TO_ASK}
                 self._send_soon({"type": "control_response", "response": refusal})
+
+    def _pass_to_tools(self, request_id: str, message: Json) -> None:
+        if self._process.poll() is not None:  # or mail could be read that nobody sees
+            return
+        self._tools = self._tools or StreamedTools(
+            self._instructions, lambda asked, response: self._send(_success(asked, response))
+        )
+        self._tools.take(request_id, message)
 
     def _count_subagent(self, agent: str, main_record: Path) -> Iterator[Event]:
         """The stream has a subagent's message before its output is counted."""
