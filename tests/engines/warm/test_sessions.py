@@ -93,3 +93,15 @@ def test_its_log_hides_secrets_and_old_logs_are_pruned(team, warm):
         eventually(lambda: "it is [hidden]\n" in log.read_text())
     warm.finish(bob)
     assert len(session_logs(log.parent)) == KEPT_PER_SEAT
+
+
+def test_fresh_when_done_does_not_wait_for_the_listeners_next_look(team, warm):
+    team.up({"bob": warm.seat(fresh_when_done=True)})
+    bob = warm.wake("bob")
+    bob.bus.session.report(conversation="old")
+    bob.bus.reply(bob.request, "done")
+    team.kill_listener()
+    conversation = "SELECT conversation FROM wakebus.seat WHERE name = 'bob'"
+    assert team.sql(conversation) == [("old",)]
+    team.sql("SELECT wakebus.end_session(%s, 0)", bob.session)
+    assert team.sql(conversation) == [(None,)]

@@ -127,6 +127,16 @@ BEGIN
     END IF;
 END $$;
 
+-- For a seat with no live session. The caller holds its lock.
+CREATE FUNCTION drop_conversation_if_done(s seat) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    -- Waits are read before mail, so that an answer that lands in between is seen as mail.
+    IF s.fresh_when_done AND s.conversation IS NOT NULL AND NOT s.paused AND NOT is_waiting(s.name) THEN
+        UPDATE seat SET conversation = NULL WHERE name = s.name AND NOT has_waking_mail(s.name)
+            AND NOT EXISTS (SELECT FROM agent_org_handoff WHERE recipient = s.name AND is_open);
+    END IF;
+END $$;
+
 -- p_status is negative for a signal. It is null for a session that was interrupted from outside,
 -- as by a reboot, or that never had a process.
 CREATE FUNCTION end_session(p_session bigint, p_status integer, p_failure text DEFAULT NULL)
@@ -184,6 +194,7 @@ BEGIN
         PERFORM ring('mail', host, name) FROM seat
         WHERE (host, checkout) = (ended.host, s.checkout) AND awaits_checkout_since IS NOT NULL;
     END IF;
+    PERFORM drop_conversation_if_done(s);  -- now, since new mail may come before the next look
     -- What a clean exit leaves unanswered or unwritten is for follow_up_on_sleeper.
     PERFORM ring('mail', s.host, s.name);
 END $$;

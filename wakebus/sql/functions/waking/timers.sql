@@ -28,17 +28,14 @@ BEGIN
 END $$;
 
 -- For a sleeping agent with no waking mail.
-CREATE FUNCTION follow_up_on_sleeper(s seat, p_waiting boolean, p_excused bigint[]) RETURNS void
+CREATE FUNCTION follow_up_on_sleeper(s seat, p_excused bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM chase_unanswered(s, p_excused);
     PERFORM break_promise(p, rtrim('Its session ended. ' || where_is_log(s.name)))
     FROM (SELECT p FROM board_promise p WHERE seat = s.name AND request IS NULL ORDER BY key) AS open
     WHERE NOT is_excused(p);
-    IF s.fresh_when_done AND s.conversation IS NOT NULL AND NOT p_waiting THEN
-        UPDATE seat SET conversation = NULL WHERE name = s.name
-            AND NOT EXISTS (SELECT FROM agent_org_handoff WHERE recipient = s.name AND is_open);
-    END IF;
+    PERFORM drop_conversation_if_done(s);
 END $$;
 
 -- Does what is due, and returns when the seat next needs the listener.
@@ -91,7 +88,7 @@ BEGIN
     END IF;
     -- The steps above may have sent it mail, so that is looked at again.
     IF live.id IS NULL AND NOT (s.human OR s.paused OR has_mail) AND NOT has_waking_mail(s.name) THEN
-        PERFORM follow_up_on_sleeper(s, waiting, excused);
+        PERFORM follow_up_on_sleeper(s, excused);
     END IF;
 
     RETURN least(
