@@ -56,6 +56,7 @@ def test_a_long_home_with_odd_characters_works(short_tmp):
             team.cw("down")
 
 
+@pytest.mark.slow
 def test_two_projects_cannot_share_a_name_but_one_can_move(embedded_team):
     team = embedded_team
     team.up(["bob"])

@@ -50,6 +50,7 @@ def test_a_conversation_that_is_gone_is_replaced_by_a_fresh_one(team, agent):
     assert stored not in (gone, None)
 
 
+@pytest.mark.slow
 def test_a_lasting_model_error_in_mid_task_is_a_notice_and_the_work_resumes(team, agent):
     def run_out_of_credit():
         agent.script.error = Error(f"credit is used up for {homes.KEY}")
@@ -89,6 +90,7 @@ def test_a_sender_is_told_the_same_thing_only_once(team):
     assert team.replies(request, "report") == ["About bob: one", "About bob: two"]
 
 
+@pytest.mark.slow
 def test_a_missing_program_is_a_notice_and_the_request_is_answered_once_it_is_there(team, agent):
     programs = agent.home / "bin"
     programs.mkdir()
@@ -102,6 +104,7 @@ def test_a_missing_program_is_a_notice_and_the_request_is_answered_once_it_is_th
     assert team.reply(request, "answer") == "did the task"
 
 
+@pytest.mark.slow
 def test_without_approvals_a_denied_tool_is_named_and_the_settings_from_init_allow_it(team, agent):
     engine, (strict, tool) = agent.engine, STRICT[agent.engine]
     agent.settings["approvals"] = False

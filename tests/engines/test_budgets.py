@@ -123,6 +123,7 @@ def test_a_budgeted_turn_waits_for_a_database_that_is_away(embedded_team, engine
         assert agent.metered_tokens() == agent.billed_tokens()
 
 
+@pytest.mark.slow
 def test_calls_that_could_not_be_recorded_are_counted_by_the_next_session(embedded_team):
     team, postgres = embedded_team, EmbeddedPostgres(embedded_team.home)
     with Agent(team, "claude") as agent:

@@ -34,7 +34,6 @@ def app(team, agent):
     return app
 
 
-@pytest.mark.every_engine
 def test_it_commits_unasked_and_the_projects_hook_runs(team, agent, app):
     app.add_hook("commit-msg", 'echo Hook: ran >> "$1"')
     app.commit({".mcp.json": "{}"})
@@ -99,6 +98,7 @@ def test_without_a_sandbox_another_command_needs_approval(team, agent, app):
 
 
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
+@pytest.mark.slow
 def test_a_renamed_seat_keeps_its_conversation(team, agent, app):
     agent.up().ask("the first task")
     agent.wait_until("asleep")

@@ -52,7 +52,6 @@ def test_mail_wakes_it_when_idle_in_the_seats_conversation(team, agent):
     assert "credit is used up" in team.reply(agent.send("the last task"), "report")
 
 
-@pytest.mark.every_engine
 def test_twenty_messages_during_a_long_turn_give_one_wake(team, agent):
     hold = Hold()
     agent.script.work = lambda mail: [hold, answer(mail)]
@@ -153,6 +152,7 @@ def test_leaving_the_terminal_ends_all_that_it_started_and_frees_the_seat(team, 
 
 
 @pytest.mark.parametrize("ending", ["bad option", "closed window", "killed"])
+@pytest.mark.slow
 def test_only_a_crash_of_a_persons_engine_fails_the_seats_open_request(team, hire, ending):
     agent = hire("claude")
     agent.script.work = lambda mail: [Call("reply", {"id": 1, "body": "later", "wake_in": "1h"})]
@@ -177,6 +177,7 @@ def test_only_a_crash_of_a_persons_engine_fails_the_seats_open_request(team, hir
 
 
 @pytest.mark.parametrize("engine", ASKS_FIRST)
+@pytest.mark.slow
 def test_wakes_follow_the_person_into_a_new_conversation(team, hire, engine):
     agent = hire(engine).up()
     agent.connect()

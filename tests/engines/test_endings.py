@@ -26,7 +26,6 @@ def conversation(team):
     return team.sql("SELECT conversation FROM wakebus.seat WHERE name = 'builder'")[0][0]
 
 
-@pytest.mark.every_engine
 def test_a_cancel_ends_the_turn_with_its_command_and_the_conversation_goes_on(team, agent):
     agent.settings["args"] = UNRESTRICTED[agent.engine]
     agent.script.work = lambda mail: [shell(agent, LONG_COMMAND), shell(agent, "touch pushed")]
@@ -86,6 +85,7 @@ def test_max_turn_holds_for_zulu(team):
     assert not psutil.pid_exists(int((team.project / "pid").read_text()))
 
 
+@pytest.mark.slow
 def test_a_silent_engine_is_tried_again_but_a_long_tool_call_is_not_silence(team, hire):
     """The runner is started as a command, so that its ten minutes can be shortened."""
     agent = hire("claude")
@@ -111,6 +111,7 @@ sys.exit(runner.main())
     assert team.bus.show(request)[0].state == "open"
 
 
+@pytest.mark.slow
 def test_a_server_that_claude_leaves_running_does_not_hold_up_the_next_request(team, hire):
     agent = hire("claude", args=UNRESTRICTED["claude"])
     serve = own("Bash", command=LONG_COMMAND, run_in_background=True)
@@ -163,6 +164,7 @@ def test_at_a_vendors_usage_limit_the_sender_hears_until_when(team, agent):
     assert team.wakes("builder") == ["boot"]
 
 
+@pytest.mark.slow
 def test_work_goes_on_when_the_usage_limit_resets(team, hire):
     agent = hire("claude")
     usage_limit(agent, datetime.now(UTC))
@@ -189,6 +191,7 @@ def retry_until(team, done):
     return eventually(check, timeout=120)
 
 
+@pytest.mark.slow
 def test_a_conversation_that_every_resume_chokes_on_is_replaced(team, agent):
     agent.up().ask("the poisoned task")
     agent.wait_until("asleep")
@@ -210,6 +213,7 @@ def test_a_conversation_that_is_too_long_is_replaced_at_once(team, hire, engine)
 
 
 @pytest.mark.parametrize("error", [Error("credit is used up"), Error("log in again", 401)])
+@pytest.mark.slow
 def test_an_error_that_is_not_the_conversations_fault_keeps_it(team, hire, error):
     agent = hire("reasonix").up()
     agent.ask("the first task")

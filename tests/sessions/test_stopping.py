@@ -80,6 +80,7 @@ def test_down_ends_sessions_and_their_requests_go_on_at_the_next_up(embedded_tea
     assert {"failed", "reminded"}.isdisjoint(team.events(sent.id))
 
 
+@pytest.mark.slow
 def test_drain_lets_a_session_finish_and_boots_no_other(team):
     team.up(["ann", "bob"])
     first = team.bus.handoff("ann", "please")

@@ -59,6 +59,7 @@ def shop(team):
     return Workshop(team)
 
 
+@pytest.mark.slow
 def test_two_seats_commit_on_their_own_branches_and_leave_the_person_alone(team, shop):
     app = shop.app
     (app.folder / "half-written").write_text("the person's")
@@ -75,6 +76,7 @@ def test_two_seats_commit_on_their_own_branches_and_leave_the_person_alone(team,
     assert shop.unfinished() == []
 
 
+@pytest.mark.slow
 def test_each_answer_names_its_own_commits_and_what_is_not_committed(team, shop):
     shop.up().run(commit("first"))
     printed = team.cw("handoff", "builder", f"{commit('second')}; touch draft", "--wait").stdout

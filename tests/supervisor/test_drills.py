@@ -78,6 +78,7 @@ def test_the_lease_can_never_be_taken(watched):
     assert drill(watched, title, migrate(watched), **graces) == set(graces)
 
 
+@pytest.mark.slow
 def test_a_session_that_died_unwatched_is_not_reclaimed(watched):
     watched.only("reclaim").up()
     unknown_ending = "NEW.ended_at IS NOT NULL AND NEW.exit_status IS NULL"

@@ -102,6 +102,7 @@ def test_a_standby_that_dies_is_missed(alpha, beta):
     assert alpha.cycle(1) == ["The supervisor on beta has no heartbeat"]
 
 
+@pytest.mark.slow
 def test_a_laptop_that_sleeps_is_no_outage_nor_is_its_waking(alpha, beta):
     beta.settings["sleeps"] = True
     beta.seats["builder"] = beta.team.puppet()
