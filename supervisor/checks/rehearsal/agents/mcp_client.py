@@ -6,11 +6,12 @@ import signal
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from wakebus.supervisor.checks.rehearsal.trial.puppets import Arrivals
-from wakebus.supervisor.checks.rehearsal.trial.waiting import Unexpected, same
+from wakebus.supervisor.checks.rehearsal.trial.waiting import PATIENCE, Unexpected, same
 
 
 class McpClient:
@@ -89,7 +90,9 @@ class ProcessClient(McpClient):
         if "id" not in message:
             return None
         errors = b""
-        while not (line := self._lines.take("the MCP server's answer")).startswith(b"{"):
+        # A server of its own loads the SDK first, which is the slowest thing that a step waits for.
+        take = partial(self._lines.take, "the MCP server's answer", 2 * PATIENCE)
+        while not (line := take()).startswith(b"{"):
             if not line:
                 raise Unexpected(f"The MCP server ended. {errors[-600:].decode(errors='replace')}")
             errors += line

@@ -82,11 +82,16 @@ def its_words_and_calls_are_in_the_transcript_and_refusals_are_reported(
     agent.run_command("make test", f"212 passed with {API_KEY}")
     agent.use_tokens(1_000_000, 0, 1)
     agent.run_command("make deploy", "", is_refused=True)
-    agent.say("Nearly done")
+    agent.run_command(f"login {API_KEY}", f"{'x' * 180} {API_KEY}")  # where the line is cut
+    agent.say(f"Nearly done\x1b[2J with {API_KEY}\n00:00:00 wakebus  A forged line")
     agent.answer(request)
     has(bus.reply(request, "report"), "denied")
-    lines = [" ".join(line.split()[1:]) for line in agent.transcript(bus.home).splitlines()]
-    has(lines, "result 212 passed with [hidden]", "said Nearly done")
+    lacks(transcript := agent.transcript(bus.home), API_KEY[:12], "\x1b", "\n00:00:00 wakebus  A")
+    log = bus.home.session_log(bob, agent.puppet.session).read_text()
+    lacks(log, API_KEY, agent.puppet.env["CW_TOKEN"])
+    lines = [" ".join(line.split()[1:]) for line in transcript.splitlines()]
+    has(lines, "result 212 passed with [hidden]")
+    has("\n".join(lines), "said Nearly done")
     has("\n".join(lines), "woken wakebus", " make test\n", "cost $1.00", "\nfailed ")
 
 

@@ -18,6 +18,8 @@ from wakebus.supervisor.checks.rehearsal.trial import (
 from wakebus.supervisor.checks.rehearsal.trial.bus import API_KEY, GITHUB_TOKENS
 
 NOTIFIED = {"human": True, "notify": SESSION}
+# A secret that the pager does not have in its own environment.
+_BOBS_KEY = "made-up-for-bob"
 
 
 @step(ceo={"dir": "elsewhere", "env": {"MINE": "yes"}, **NOTIFIED})
@@ -86,7 +88,7 @@ def a_burst_is_one_page_to_each_url_whose_secret_no_agent_gets(
     same(ceo.final_wakes(), ["notify"])
 
 
-@step(on=CROWDED)
+@step(on=CROWDED, bob={"env": {"BOBS_KEY": _BOBS_KEY}})
 def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus, bob: Seat) -> None:
     operator = Seat.on(bus, "operator")
     bus.operator.inbox()
@@ -97,22 +99,22 @@ def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus,
     (session := bob.booted()).read()
     with session.bus.transaction():
         for each in answered:
-            session.bus.reply(each, f"It begins {'and goes on ' * 30}to the end")
-        for command in ("make deploy", f"echo {API_KEY}"):
+            session.bus.reply(each, f"It begins {_BOBS_KEY} {'and goes on ' * 30}to the end")
+        for command in ("make deploy", f"echo {API_KEY} {_BOBS_KEY}"):
             session.may_run(command)
-        session.bus.handoff(operator, "Which one?")
+        session.bus.handoff(operator, f"Which one? Not {_BOBS_KEY}")
     [asked, with_secret] = [it.id for it in bob.pending_approvals()]
     page = operator.booted()
     has(page.wake, "Which one?", "make deploy", f"cw approve {asked}", "It begins", "4 more")
-    lacks(page.wake, "to the end", API_KEY, f"cw approve {with_secret}")
+    lacks(page.wake, "to the end", API_KEY, _BOBS_KEY, f"cw approve {with_secret}")
     page.exit()
     same(len(operator.final_wakes()), 1)
 
-    session.print(f"The key {API_KEY} is refused")
+    session.print(f"The key {API_KEY} {_BOBS_KEY} is refused")
     session.start("child")  # so that the line has been printed
     session.exit(3)
     has((page := operator.booted()).wake, f"show {request}", "status 3", "| The key", "is refused")
-    lacks(page.wake, API_KEY, "It begins")
+    lacks(page.wake, API_KEY, _BOBS_KEY, "It begins")
     page.exit()
     del bus.seats[operator]
     bus.hang_up()

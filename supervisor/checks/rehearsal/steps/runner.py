@@ -113,15 +113,12 @@ def a_failed_turn_is_tried_again(bus: Bus, bob: Seat, case: str) -> None:
     if case == "an API error":
         request, agent = _at_work(bob)
         agent.end_session(is_error=True, result=f"No key {API_KEY}", api_error_status=401)
-        lacks(
-            bob.failures()[0],
-            API_KEY,
-        )
     else:
         request = bob.send()
-        (agent := Claude(bob, starts=False)).puppet.complain("No such option")
+        (agent := Claude(bob, starts=False)).puppet.complain(f"No such option: {API_KEY}")
         agent.puppet.exit(1)
         has(bob.failures()[0], "No such option")
+    lacks(bob.failures()[0], API_KEY)
     again = Claude(bob)
     same(again.resumed, agent.conversation if case == "an API error" else None)
     has(again.mcp.call("inbox"), f"#{request} request")

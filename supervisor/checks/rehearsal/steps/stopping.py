@@ -106,9 +106,12 @@ def an_agent_that_runs_connect_becomes_the_seat(bus: Bus, bob: Seat) -> None:
 @step(on=RELOADED)
 def stop_all_needs_no_readable_file(bus: Bus, ann: Seat, bob: Seat) -> None:
     sessions = ann.live(), bob.live()
+    script, daemon = bus.acting_as(ann), sessions[0].start("daemon")
     (bus.folder / "wakebus.yaml").write_text("seats: [oops")
     bus.cw("stop", "--all")
     same([it.process.is_alive() for it in sessions], [False, False])
+    await_exit(daemon)
+    refused(script.team)
     bob.send()
     same((bob.final_wakes(), Seat.on(bus, "operator").state()), (["boot"], "human"))
     refused(bus.operator.caller.call, "connect_seat", bob, "rehearsal", os.getpid(), "", False)
@@ -122,3 +125,13 @@ def stop_ends_a_connected_shell(bus: Bus, bob: Seat) -> None:
         shell = Process.of(bob.teammate().pid or 0)
         bus.operator.control.stop(bob)
         await_exit(shell)
+
+
+@step(on=RELOADED)
+def stop_ends_this_host_s_sessions_without_the_database(bus: Bus, ann: Seat, bob: Seat) -> None:
+    (_, first), (_, second) = ann.at_work(), bob.at_work()
+    unreachable = bus.env | {"CW_DATABASE_URL": "host=/nowhere"}
+    has(bus.cw("stop", ann, env=unreachable, status=4), "could not pause")
+    same((first.process.is_alive(), second.process.is_alive()), (False, True))
+    bus.cw("stop", "--all", env=unreachable, status=4)
+    same(second.process.is_alive(), False)

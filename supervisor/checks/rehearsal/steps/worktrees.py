@@ -69,7 +69,7 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
         f"Wakebus-Seat: {bob}",
         f"Wakebus-Task: {request}",
     )
-    has(" ".join(agent.puppet.arguments), "git commit")
+    has(" ".join(agent.puppet.arguments), "Bash(git add:*)", "Bash(git commit:*)")
     lacks(" ".join(agent.puppet.arguments), "git push", "git:", "git *")
     (worktree / "draft").touch()
     agent.answer(request)

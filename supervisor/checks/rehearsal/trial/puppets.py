@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 import wakebus
 from wakebus.base.processes import SESSION_MARK, Process
-from wakebus.supervisor.checks.rehearsal.trial.waiting import becomes, wait_for
+from wakebus.supervisor.checks.rehearsal.trial.waiting import PATIENCE, becomes, wait_for
 lazy from wakebus.supervisor.checks.rehearsal.trial.bus import Bus
 
 PROGRAM = [sys.executable, "-I", "-S", "-Xutf8", str(Path(__file__).with_name("puppet_program.py"))]
@@ -32,8 +32,8 @@ class Arrivals[T]:
         self.waiting.append(item)
         self._count.release()
 
-    def take(self, what: str) -> T:
-        wait_for(lambda seconds: self._count.acquire(timeout=seconds), what)
+    def take(self, what: str, most: float = PATIENCE) -> T:
+        wait_for(lambda seconds: self._count.acquire(timeout=seconds), what, most)
         return self.waiting.popleft()
 
 
