@@ -70,6 +70,7 @@ def a_key_keeps_its_versions_and_refuses_a_stale_write(bus: Bus, key: Seat) -> N
     refused(board.set, key, "x" * (2**20 + 1))
     same(board.set(f"{key}/below", "").version, 1)
     refused(board.set, key, "cannot be a folder too")
+    refused(board.set, key.upper(), "nor in another case")
     board.delete(f"{key}/below")
     same(board.set(key, "again", if_version=0).version, 4)
 
@@ -128,8 +129,9 @@ def a_request_can_name_the_key_that_it_produces(bus: Bus, bob: Seat) -> None:
     same(board.get(written).promised_by, [bob])
     session.bus.board.set(written, "42")
     bus.operator.cancel(requests[cancelled])
-    for key in (written, forgotten):
-        session.bus.reply(requests[key], "done")
+    has(str([it.body for it in session.bus.inbox() if it.kind == "report"]), forgotten)
+    same(session.bus.reply(requests[written], "done").note, None)
+    has(session.bus.reply(requests[forgotten], "done").note, forgotten)
     becomes(lambda: [bool(board.get(key).error) for key in keys], [False, True, True, False])
     session.exit()
     becomes(lambda: [bool(board.get(key).error) for key in keys], [False, True, True, True])
@@ -161,6 +163,7 @@ def reading_a_key_is_the_receipt_for_that_key_alone(bus: Bus, ceo: Seat, cto: Se
     same(told, [2, 2, 0, 1])
     same(reader.get(f"{ceo}/a").error, "new")
     same((ceo.unread(), cto.unread()), (["board"], ["board"] * 2))
+    same(bus.acting_as(cto).board.unwatch(f"{ceo}/b"), False)
     same(bus.acting_as(cto).board.unwatch(f"{ceo}/a"), True)
     board.delete(f"{ceo}/a")
     has([(it.key, it.version, it.watchers) for it in board.list(ceo)], (f"{ceo}/a", 0, 1))
@@ -194,3 +197,28 @@ def a_write_in_a_transaction_holds_up_only_its_own_key(bus: Bus, key: Seat) -> N
             bus.await_blocking("the second write to wait")
         with raises(wakebus.Refused, "version 2"):
             late.result()
+
+
+@step(ceo=HUMAN)
+def a_wait_for_earlier_work_does_not_keep_a_promise_open(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    _, session = bob.at_work()
+    session.bus.handoff(ceo, "Which one?")
+    session.bus.session.end_turn()
+    request = bob.send()
+    session.read()
+    session.bus.board.promise(bob)
+    session.bus.reply(request, "done")
+    session.exit()
+    eventually(lambda: bus.operator.board.get(bob).error, "the promise to break")
+
+
+@step(ceo=HUMAN)
+def a_crash_breaks_only_the_promises_of_its_own_work(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    board, session = bus.operator.board, bob.live()
+    for maker in (session.bus, bus.acting_as(ceo)):
+        maker.board.promise(ceo)
+    bus.operator.control.pause(bob)
+    bob.send("still unread at the crash", produces=bob)
+    session.exit(1)
+    has(board.get(ceo).error, bob, "status 1")
+    same((board.get(ceo).promised_by, board.get(bob)[-2:]), ([ceo], (None, [bob])))

@@ -111,6 +111,9 @@ def the_operator_is_told_once_in_each_window(bus: Bus, bob: Seat) -> None:
             same([spend(person, usd) for usd in ("0.8", "0.1", "0.1", "0.1")], [None] * 4)
             same(len(bob.alerts()), told)
             bob.pass_time(61)
+        spend(person, "1")
+        bus.operator.spending.add("1usd", seat=bob)  # The new limit is told of afresh.
+        same([spend(person, usd) or len(bob.alerts()) for usd in ("0.5", "0.1", "0.4")], [5, 6, 7])
 
 
 @step(bob={"budget": "1usd/1h", **NUDGED})
@@ -136,6 +139,8 @@ def a_command_records_its_calls_even_as_it_is_stopped(bus: Bus, bob: Seat) -> No
         it for it in bus.operator.spending.by_seat() if (it.seat, it.model) == (bob, "model")
     ]
     same((total.input_tokens, total.output_tokens, total.usd), (3, 1, 1))
+    spend(session.bus, tokens=2)
+    has([it[:6] for it in bus.operator.spending.by_seat()], (bob, "model", 2, 9, 3, 1))
 
 
 @step(on=CROWDED, bob={"budget": "8tokens/1h"})

@@ -24,6 +24,7 @@ def it_also_cancels_what_a_request_led_to(bus: Bus, lead: Seat, worker: Seat) ->
     refused(working.bus.cancel, part)
     same(bus.operator.cancel(root), [root, part])
     same((bus.state(root), bus.state(part)), ("cancelled", "cancelled"))
+    same((bus.replies(part, "failure"), bus.events(part)[-1]), ([], "cancelled"))
     lead.nudged()
     worker.nudged()
     same([(it.kind, it.reply_to) for it in working.bus.inbox()], [("report", part)])
@@ -133,3 +134,50 @@ def a_timer_is_replaced_by_the_next_and_ends_with_its_request(bus: Bus, ceo: Sea
             within(minutes_left(request)[0] or 0, 2800, 2890)
             end(request)
             same(minutes_left(request), [None])
+
+
+@step(ceo=HUMAN)
+def an_answer_that_other_work_needs_still_wakes(bus: Bus, lead: Seat, ceo: Seat) -> None:
+    with bus.operator.transaction():
+        first, _ = lead.send(), lead.send()
+    (session := lead.booted()).read()
+    bus.acting_as(ceo).reply(session.bus.handoff(ceo, "for both").id, "This one")
+    bus.operator.cancel(first)
+    has(session.bus.session.end_turn(), "answer")
+
+
+@step(bob=NUDGED)
+def new_mail_does_not_join_the_wake_of_a_cancelled_request(bus: Bus, bob: Seat) -> None:
+    bob.live()
+    cancelled = bob.send()
+    bob.nudged()
+    bus.operator.cancel(cancelled)
+    later = bob.send()
+    has(bob.nudged().wake, f"request {later} ")
+
+
+@step(ceo=HUMAN)
+def a_deadline_ends_with_its_request(bus: Bus, ceo: Seat) -> None:
+    with bus.operator.transaction():
+        answered, cancelled, late = (ceo.send(deadline=0.01) for _ in range(3))
+        bus.acting_as(ceo).reply(answered, "done")
+        bus.operator.cancel(cancelled)
+    bus.reply(late, "failure")
+    same((bus.state(answered), bus.state(cancelled)), ("answered", "cancelled"))
+
+
+@step()
+def only_the_requests_in_hand_end_a_turn_or_fail_with_it(bus: Bus, bob: Seat) -> None:
+    earlier, session = bob.at_work()
+    bus.sql("UPDATE wakebus.seat SET engine = 'claude' WHERE name = %s", bob)
+    (turn := session.bus.session).end_turn()
+    cancelled, current = bob.send(), bob.send()
+    session.read()
+    unread = bob.send()
+    bus.operator.cancel(bob.send())
+    same(turn.check_turn().halt, None)
+    bus.operator.cancel(cancelled)
+    has(turn.check_turn().halt, f"request {cancelled}")
+    same(turn.check_turn().halt, None)
+    turn.fail_turn("it took too long")
+    same([bus.state(it) for it in (earlier, current, unread)], ["open", "failed", "open"])

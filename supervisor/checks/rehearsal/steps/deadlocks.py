@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from wakebus import Refused
+from wakebus import Refused, TimedOut
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     Background,
     Bus,
     Seat,
     becomes,
+    eventually,
     has,
     lacks,
     raises,
@@ -39,6 +40,10 @@ def a_blocking_wait_that_would_close_a_cycle_is_refused(
             [request] = [it for it in sessions[seat].bus.inbox() if it.state == "open"]
             sessions[seat].bus.reply(request.id, "helped")
             same(waits.pop().result().body, "helped")
+        for asker, seat, other in ((a, ann, bob), (b, bob, ann)):  # A wait that has ended is none.
+            with raises(TimedOut):
+                asker.ask(other, "help", timeout=0.01)
+            becomes(seat.state, "running")
     bus.settle()
     same(ann.alerts() + cy.alerts(), [])
 
@@ -67,6 +72,7 @@ def sleeping_seats_are_told_once(bus: Bus, ann: Seat, bob: Seat, case: str) -> N
         session.exit()
     same((ann.final_wakes(), len(ann.alerts())), (["boot", "boot"], 1))
     has(ann.alerts()[0], f"{ann} -> {bob}", f"{bob} -> {ann}")
+    has(ann.teammate().reason, "deadlock", bob)
 
 
 @step(each=["a person", "a timer", "an approval"], ceo=HUMAN)
@@ -98,3 +104,18 @@ def a_blocked_seat_is_freed_from_one_with_a_sleeper(bus: Bus, ann: Seat, bob: Se
         session.exit()
         with raises(Refused, "Deadlock"):
             waiting.result()
+
+
+@step()
+def idle_seats_are_told_unless_one_is_paused(bus: Bus, ann: Seat, bob: Seat) -> None:
+    anns, bobs = ann.live(), bob.live()
+    anns.bus.handoff(bob, "you first")
+    bobs.bus.handoff(ann, "you first")
+    bus.operator.control.pause(ann)
+    for session in (anns, bobs):
+        session.read()
+        session.bus.session.end_turn()
+    bus.settle()
+    same(ann.alerts(), [])
+    bus.operator.control.resume(ann)
+    has(eventually(ann.alerts, "an alert about the deadlock")[0], "Deadlock")

@@ -105,6 +105,7 @@ def the_session_cap_serves_seats_in_the_order_that_they_came(
     bus.operator.control.pause(paused)
     second.pass_time(120)
     same((second.state(), bus.replies(waiting, "reminder")), ("deferred", []))
+    has(second.teammate().reason, "session cap")
     busy.send()
     session.exit()
     for seat in (first, second, busy):
@@ -160,8 +161,10 @@ def the_send_limit_refuses_all_but_a_short_answer(
     for send in sends:
         with raises(Refused, "send limit"):
             send()
+    refused(session.bus.reply, request, "later", wake_in=60)
     refused(session.bus.reply, request, "x" * 5000)
     same((session.bus.reply(request, "I was in a loop").kind, len(seat.alerts())), ("answer", 1))
+    refused(session.bus.reply, request, "and I still am")
 
     bus.sql("SELECT wakebus.drop_flood(%s, '1 hour')", seat)
     same((ceo.unread(), bus.replies(request, "progress")), ([], []))
@@ -191,8 +194,17 @@ def dropping_a_flood_keeps_what_was_read_or_is_older(bus: Bus, bob: Seat, ceo: S
     bus.acting_as(ceo).show(read)
     earlier = "UPDATE wakebus.agent_org_handoff SET created_at = now() - interval '2 hours'"
     bus.sql(f"{earlier} WHERE id = %s", old)
+    bus.operator.control.pause(bob)
+    answered, of_another = bob.send(), ceo.send()
+    script.handoff(ceo, "please", produces=ceo)
+    bus.operator.board.set(bob, "not the flood")
+    for text in ("first", "last"):
+        script.reply(answered, text)
+        script.board.set(bob, text)
     bus.sql("SELECT wakebus.drop_flood(%s, '1 hour')", bob)
-    same([bus.state(it) for it in (old, read, unread)], ["open", "open", None])
+    same([bus.state(it) for it in (old, read, of_another, unread)], ["open"] * 3 + [None])
+    same((bus.replies(answered, "answer"), script.board.get(ceo).promised_by), (["first"], []))
+    same([it.value for it in script.board.history(bob)], ["last", "not the flood"])
 
 
 @step(ann=NUDGED)

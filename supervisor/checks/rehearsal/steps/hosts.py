@@ -19,6 +19,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     raises,
     refused,
     same,
+    spend,
     step,
 )
 from wakebus.supervisor.checks.rehearsal.trial.pooler import start_pooler
@@ -40,6 +41,8 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
     request, session = bob.at_work()
     session.bus.session.report(conversation=bob)
     refused(bus.operator.control.move, bob, "far")
+    bus.operator.control.move(bob, "rehearsal")  # It is there already.
+    same((session.read(), bob.conversation()), ([], bob))
     bus.operator.control.move(bob, "far", new_host=True)
     refused(session.bus.inbox)
     same(bob.conversation(), None)
@@ -86,26 +89,29 @@ def a_seat_is_woken_only_on_its_own_host(bus: Bus, bob: Seat, consumer: Seat) ->
     session.bus.reply(request, "done")
     session.leave()
     same(bus.operator.control.retire_host("far"), [bob])
+    refused(bob.send)
 
 
 @step(on=CROWDED, ceo=HUMAN)
 def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, bob: Seat, ceo: Seat) -> None:
-    finished, unread_answer, still_open = (ceo.send() for _ in range(3))
+    finished, unread_answer, still_open = (ceo.send(budget="1usd") for _ in range(3))
     bus.settle()
     (person := bus.acting_as(ceo)).inbox()
     person.reply(finished, "done")
     bus.operator.inbox()
     person.reply(unread_answer, "done")
     session = bob.live()
-    for command in ("make", "make test"):
+    spend(session.bus, tokens=1)
+    for command in ("make", "make all", "make test"):
         session.may_run(command)
-    bus.operator.approvals.approve(bob.pending_approvals()[0].id, always=True)
+    for always in (True, False):
+        bus.operator.approvals.approve(bob.pending_approvals()[0].id, always=always)
     unread_news = bus.operator.announce("news").id
     for value in ("old", "current"):
         bus.operator.board.set(ceo, value)
     bus.settle()
     bus.sql("SELECT wakebus.prune('1 hour')")
-    same(bus.state(finished), "answered")
+    same((bus.state(finished), len(bus.operator.board.history(ceo))), ("answered", 2))
     budgets = [it.spent for it in bus.operator.spending.budgets() if not it.request]
     bus.sql("SELECT wakebus.prune('0')")
     same([it.spent for it in bus.operator.spending.budgets() if not it.request], budgets)
@@ -113,9 +119,10 @@ def pruning_keeps_what_is_open_unread_or_recent(bus: Bus, bob: Seat, ceo: Seat) 
         [bus.state(it) for it in (finished, unread_answer, still_open)], [None, "answered", "open"]
     )
     same(bus.operator.show(unread_news)[0].body, "news")
+    has([it.request for it in bus.operator.spending.budgets()], still_open)
     same([it.value for it in bus.operator.board.history(ceo)], ["current"])
     approvals = session.bus.approvals
-    same((len(approvals.grants()), len(approvals.pending()), bob.wakes()), (1, 1, ["boot"]))
+    same((len(approvals.grants()), len(approvals.pending()), bob.wakes()), (2, 1, ["boot"]))
     bus.operator.approvals.deny(approvals.pending()[0].id)
 
 

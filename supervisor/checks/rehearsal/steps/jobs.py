@@ -79,6 +79,8 @@ def an_idle_worker_is_given_a_job_that_no_other_can_take(bus: Bus, queue: Seat, 
         same(eventually(lambda: in_hand, "the job to start")[0].body, body)
         same(bus.operator.work(queue, in_hand.append, timeout=0.1), 0)
         same([it.state for it in bus.operator.jobs(queue)], ["running"])
+        has(bus.operator.queues(), (queue, 0, 1, 0, 0, 1))
+        refused(bus.operator.drop_jobs, queue, [in_hand[0].id])
         may_finish.set()
         same((working.result(), len(in_hand), bus.operator.jobs(queue)), (1, 1, []))
 
@@ -96,7 +98,7 @@ def a_batch_records_each_result_and_only_an_operator_drops_jobs(bus: Bus, bob: S
     refused(script.drop_jobs, bob)
     same(script.retry_jobs(bob, [last]), 1)
     same({it.id: it.state for it in script.jobs(bob)}, {first: "failed", last: "ready"})
-    same((kept := script.job(bob, first)) and kept.body, "a")
+    same([(kept := script.job(bob, it)) and kept.body for it in (first, last)], ["a", "c"])
 
 
 @step(queue=HUMAN)
@@ -129,3 +131,12 @@ def a_job_has_five_attempts_and_a_stopped_worker_uses_none(bus: Bus, queue: Seat
     same([(it.body, it.attempts) for it in bus.operator.jobs(queue)], [("b", 0), ("c", 0)])
     bus.operator.work(queue, lambda _: 1 / 0, batch=2, backoff=0, until_empty=True)
     same([(it.state, it.attempts) for it in bus.operator.jobs(queue)], [("failed", 5)] * 2)
+
+
+@step()
+def the_backoff_doubles_up_to_an_hour_less_up_to_half(bus: Bus) -> None:
+    query = "SELECT date_part('epoch', wakebus.retry_delay('1s', %s)) FROM generate_series(1, 100)"
+    for attempt, most in ((1, 1), (2, 2), (5, 16), (1000, 3600)):
+        delays = bus.column(query, attempt)
+        within(min(delays), most * 0.5, most * 0.75)
+        within(max(delays), most * 0.75, most)

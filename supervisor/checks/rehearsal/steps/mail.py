@@ -48,6 +48,7 @@ def a_key_makes_a_send_safe_to_repeat(bus: Bus, ceo: Seat) -> None:
     same((again.id, first.repeated, again.repeated), (first.id, False, True))
     refused(ceo.send, "another text", key=ceo)
     refused(ceo.send, "once", key=ceo, kind="decision")
+    refused(ceo.send, "once", key=ceo, produces=ceo)
     refused(bus.operator.handoff, "operator", "once", key=ceo)
     same(ceo.unread(), ["request"])
     other_sender = bus.acting_as(ceo)
@@ -153,6 +154,8 @@ def an_inserted_announcement_can_be_replied_to(bus: Bus, ceo: Seat, cto: Seat) -
         bus.sql(f"{insert} VALUES (%s, '*', 'announcement', 'news')", cto)
         [news] = (reader := bus.acting_as(ceo)).inbox()
         same((news.body, reader.reply(news.id, "thanks")[1:3]), ("news", ("report", cto)))
+        for client in (reader, bus.acting_as(cto)):  # History lists it once, with its text.
+            same([it.text for it in search(client.caller, "news", sender=cto)], ["news"])
     for sender, kind in (("nobody", "request"), (cto, "nonsense")):
         with raises(psycopg.Error):
             bus.sql(f"{insert} VALUES (%s, %s, %s, 'x')", sender, ceo, kind)
@@ -172,6 +175,8 @@ def history_is_filtered_and_marks_nothing_read(bus: Bus, bob: Seat, cto: Seat) -
     same((found("50%"), found(sender=cto), found(state="open")), ([first], [answer], [second]))
     same((found(limit=1), found(before=second)), ([answer], [first]))
     same((found(since=timedelta(0)), cto.unread()), ([], ["request"]))
+    same((found(recipient=bob), found(state="answered")), ([answer], [first]))
+    refused(found, sender=f"{cto}x")
 
 
 @step(ceo=HUMAN)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wakebus.client.history import search
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     Bus,
@@ -27,6 +28,8 @@ def the_cap_holds_a_request_until_it_is_released(bus: Bus, ann: Seat, bob: Seat,
     same([bus.state(it) for it in (held, also_held, to_a_person)], ["held", "held", "open"])
     lacks(sessions[bob].read(), "request")
     refused(sessions[bob].bus.show, held)
+    for seat, found in ((ann, [(held, "held"), (also_held, "held")]), (bob, [])):
+        same([(it.id, it.state) for it in search(sessions[seat].bus.caller, state="held")], found)
     same(bus.needs(bob), ["held", "held"])
     [alert] = ann.alerts()
     has(alert, f"cw show {held}")
@@ -87,3 +90,4 @@ def only_a_person_s_mail_starts_afresh(bus: Bus, ann: Seat, bob: Seat, ceo: Seat
     same(level_after(lambda _: person.board.set(bob, "new")), [1])
     same(level_after(lambda _: leading.bus.board.set(bob, "new")), [3])
     same(level_after(lambda _: leading.bus.handoff(bob, "news", kind="report")), [3])
+    same(level_after(bus.operator.cancel), [3])

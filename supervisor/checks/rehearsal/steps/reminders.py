@@ -25,9 +25,10 @@ def one_comes_after_five_minutes_and_the_sender_is_told(bus: Bus, ann: Seat, bob
     session.read()
     bob.pass_time(4)
     same(_reminders(bus, sent), 0)
+    session.bus.reply(sent, "halfway", progress=True)  # which does not put it off
     bob.pass_time(1.1)
     has(bob.nudged().wake, "reminder")
-    same((session.read(), ann.unread()), (["reminder"], ["ack", "reminder"]))
+    same((session.read(), ann.unread()), (["reminder"], ["ack", "progress", "reminder"]))
     bob.pass_time(60)
     same((_reminders(bus, sent), bus.state(sent), bob.wakes()), (1, "open", ["boot", "nudge"]))
 
@@ -58,6 +59,8 @@ def an_answer_makes_it_lapse(bus: Bus, bob: Seat) -> None:
         late, prompt = bob.send(remind_after=0.05), bob.send()
     session = bob.booted()
     bus.reply(late, "reminder")
+    session.bus.reply(prompt, "later", wake_in=0.01)
+    bus.reply(prompt, "timer")
     for request in (late, prompt):
         session.bus.reply(request, "done")
     same(session.read(), [])
@@ -97,20 +100,23 @@ def the_clock_stops_while_the_seat_cannot_answer(
     becomes(partial(_reminders, bus, sent), 1)
 
 
-@step(each=["wake", "read"])
+@step(each=["wake", "turn", "read"])
 def the_clock_starts_at_the_first_wake_or_read(bus: Bus, bob: Seat, case: str) -> None:
     session = bob.live()
-    sent = bob.send()
+    sent, patient = bob.send(), bob.send(remind_after=3600)
     bob.pass_time(60)
     if case == "wake":
         session.exit()
         bob.booted()
+    elif case == "turn":
+        session.bus.session.end_turn()
     else:
         session.read()
     bob.pass_time(4)
     same(_reminders(bus, sent), 0)
     bob.pass_time(2)
     becomes(partial(_reminders, bus, sent), 1)
+    same(_reminders(bus, patient), 0)
 
 
 @step(bob=NUDGED)

@@ -1,13 +1,17 @@
 """What a task is charged, and its budget."""
 
+import json
 from decimal import Decimal
 
+from wakebus.client.history import search
 from wakebus.client.spending import ModelCall
+from wakebus.client.tasks import task_tree
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     Bus,
     Seat,
     has,
+    lacks,
     refused,
     same,
     spend,
@@ -73,9 +77,10 @@ def a_task_warns_at_80_percent_and_giving_it_up_frees_shared_work(
     (leading := lead.booted()).read()
     same((spend(leading.bus, "1.58"), bus.alerts(f"for request {limited} ")), (None, []))
     same((spend(leading.bus, "0.02"), len(bus.alerts(f"for request {limited} "))), (None, 1))
+    same((spend(leading.bus, "0.02"), len(bus.alerts(f"for request {limited} "))), (None, 1))
     bus.operator.control.pause(worker)
     shared = leading.bus.handoff(worker, "for both").id
-    has(spend(leading.bus, "0.4"), "budget")
+    has(spend(leading.bus, "0.38"), "budget")
     bus.operator.control.resume(worker)
     same((worker.final_wakes(), bus.state(other)), ([], "open"))
     same(bus.operator.cancel(limited), [limited])
@@ -119,6 +124,11 @@ def all_mail_of_a_task_that_is_out_of_budget_waits_for_enough(
     bus.operator.spending.add("1usd", request=root)
     same([it.final_wakes() for it in (lead, worker, late)], [["boot"], ["boot"], []])
     same((worker.state(), bus.state(root)), ("deferred", "open"))
+    same([it.state for it in search(bus.operator.caller, recipient=late)], ["deferred"])
+    budgets = [
+        (it.request, it.spent, it.limit, it.exhausted) for it in bus.operator.spending.budgets()
+    ]
+    has(budgets, (root, 3, 2, True))
 
     refused(bus.operator.spending.add, "5tokens", request=root)
     bus.operator.spending.add("8usd", request=root)
@@ -151,3 +161,41 @@ def an_answered_task_that_is_out_of_budget_can_be_given_up(bus: Bus, lead: Seat,
     bus.acting_as(ceo).reply(asked, "This one")
     same((lead.final_wakes(), lead.state()), (["boot"], "deferred"))
     same((bus.operator.cancel(root), lead.final_wakes(), lead.state()), ([], ["boot"], "asleep"))
+
+
+@step(ceo=HUMAN)
+def the_work_that_a_timer_wakes_belongs_to_its_task(bus: Bus, bob: Seat, ceo: Seat) -> None:
+    request, session = bob.at_work()
+    session.bus.session.end_turn()
+    session.bus.reply(request, "later", wake_in=0.01)
+    bus.reply(request, "timer")
+    same(session.read(), ["timer"])
+    # Another seat's call may have the same key.
+    for client in (bus.acting_as(ceo), session.bus):
+        client.session.record_calls([ModelCall(bob, "model", 0, 0, 0, 1, Decimal(0))])
+    same(bus.operator.spending.of_request(request).output_tokens, 1)
+    asked = session.bus.handoff(ceo, "Which one?").id
+    same(bus.operator.cancel(request), [request, asked])
+
+
+@step()
+def an_answer_has_only_its_task_s_commits_and_show_has_those_of_its_parts(
+    bus: Bus, lead: Seat, worker: Seat
+) -> None:
+    for seat in (lead, worker):
+        bus.operator.control.pause(seat)
+    root, other = lead.send(), worker.send()
+    part = bus.acting_as(lead).handoff(worker, "a part", cause=root).id
+    commits = [
+        {"sha": digit * 40, "subject": subject, "tasks": tasks}
+        for digit, subject, tasks in (
+            ("1", "Ours", [root]),
+            ("2", "Theirs", [other]),
+            ("3", "Unmarked", []),
+        )
+    ]
+    work = json.dumps({"branch": "work", "commits": commits})
+    bus.acting_as(worker).caller.call("reply", part, "done", False, None, work)
+    has(answer := bus.reply(part, "answer"), "Ours", "Unmarked")
+    lacks(answer, "Theirs")
+    same([it.subject for it in task_tree(bus.operator, root).commits], ["Ours", "Unmarked"])

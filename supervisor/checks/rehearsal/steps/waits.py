@@ -4,6 +4,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
     Bus,
     Seat,
+    has,
     same,
     step,
 )
@@ -80,3 +81,29 @@ def a_promised_key_serves_later_requests_after(bus: Bus, bob: Seat, ceo: Seat, c
     same((bob.final_wakes(), bob.state()), (["boot"], "waiting"))
     bus.acting_as(bob).board.unwatch(bob)
     bus.reply(request, "reminder")
+
+
+@step(ceo=HUMAN)
+def a_question_does_not_serve_a_request_that_has_its_own_wait(
+    bus: Bus, lead: Seat, ceo: Seat
+) -> None:
+    first, session = lead.at_work()
+    for_first = session.bus.handoff(ceo, "Which one?").id
+    second = lead.send()
+    session.read()
+    session.bus.handoff(ceo, "And for the second?")
+    session.bus.cancel(for_first)
+    session.exit()
+    bus.reply(first, "reminder")
+    same(bus.replies(second, "reminder"), [])
+
+
+@step(ceo=HUMAN)
+def an_answer_is_not_tried_again_after_a_crash_has_failed_its_request(
+    bus: Bus, lead: Seat, ceo: Seat
+) -> None:
+    root, session = lead.at_work()
+    bus.acting_as(ceo).reply(session.bus.handoff(ceo, "Which one?").id, "This one")
+    has(session.read(), "answer")
+    session.exit(1)
+    same((bus.state(root), lead.final_wakes()), ("failed", ["boot"]))

@@ -51,6 +51,7 @@ def a_person_s_mail_nudges_a_live_seat(bus: Bus, bob: Seat) -> None:
         lacks(nudge.wake, "secret")
         same((nudge.env.get("CW_PID"), nudge.env.get("CW_TOKEN")), (str(session.pid), None))
         same(session.read(), [kind])
+        has(bus.events(sent), "nudged")
         same(bob.final_wakes(), ["boot"] + ["nudge"] * count)
 
 
@@ -79,22 +80,24 @@ def the_end_of_its_own_request_wakes_the_asker(bus: Bus, ann: Seat, bob: Seat, c
         same((asker if is_live else woken).read(), ["ack", case])
 
 
-@step(on=RELOADED, each=["asleep", "live"], ann=NUDGED)
-def quiet_mail_only_reaches_the_inbox(bus: Bus, ann: Seat, bob: Seat, case: str) -> None:
+@step(on=RELOADED, each=["asleep", "live"], ann=NUDGED, ceo=HUMAN)
+def quiet_mail_only_reaches_the_inbox(bus: Bus, ann: Seat, bob: Seat, ceo: Seat, case: str) -> None:
     session = ann.live()
     session.read()
     asked = session.bus.handoff(bob, "please", remind_after=0.05).id
     note = session.bus.handoff(bob, "by the way", kind="report").id
+    bus.reply(question := session.bus.handoff(ceo, "Which one?").id, "ack")
     if case == "asleep":
         session.exit()
     other = bob.booted().bus
     other.handoff(ann, "news", kind="report")
-    other.announce("news for all")
-    other.reply(asked, "halfway", progress=True)
+    for sender, request in ((other, asked), (bus.acting_as(ceo), question)):
+        sender.announce("news for all")
+        sender.reply(request, "halfway", progress=True)
     same(other.reply(note, "thanks").kind, "report")
     bus.reply(asked, "reminder")
     same((ann.final_wakes(), bus.state(asked)), (["boot"], "open"))
-    same(ann.unread(), ["ack", "announcement", "progress", "reminder", "report", "report"])
+    same(ann.unread(), sorted(["ack", "announcement", "progress", "report"] * 2 + ["reminder"]))
     lacks([it.sender for it in other.inbox() if it.kind == "announcement"], bob)
 
 
