@@ -140,3 +140,20 @@ def the_backoff_doubles_up_to_an_hour_less_up_to_half(bus: Bus) -> None:
         delays = bus.column(query, attempt)
         within(min(delays), most * 0.5, most * 0.75)
         within(max(delays), most * 0.75, most)
+
+
+@step(bob={"send_limit": {"messages": 1}})
+def a_job_for_an_idle_worker_counts_towards_the_send_limit(bus: Bus, bob: Seat) -> None:
+    def enqueue_when_idle(client: wakebus.Bus) -> None:
+        becomes(lambda: bus.column("SELECT idle FROM wakebus.worker WHERE queue = %s", bob), [True])
+        client.enqueue(bob, client.seat)
+
+    script = bus.acting_as(bob)
+    done: list[Job] = []
+    with wakebus.Bus.connect(bus.url) as worker:
+        working = Background(partial(worker.work, bob, done.append, limit=2))
+        enqueue_when_idle(script)
+        refused(enqueue_when_idle, script)
+        enqueue_when_idle(bus.operator)
+        working.result()
+    same([it.body for it in done], [bob, "operator"])

@@ -15,6 +15,11 @@ CREATE FUNCTION queue_channel(p_queue text) RETURNS text LANGUAGE sql IMMUTABLE 
     SELECT 'wakebus_jobs_' || hashtext(p_queue)
 $$;
 
+-- What a job counts for under the send limit. 50 bytes stand for its row, so that short ones count.
+CREATE FUNCTION job_size(p_body text) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+    SELECT octet_length(p_body) + 50
+$$;
+
 CREATE FUNCTION enqueue_all(p_credential text, p_queue text, p_bodies text[]) RETURNS bigint[]
 LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
@@ -24,8 +29,7 @@ DECLARE
 BEGIN
     PERFORM note_activity(who), check_queue(p_queue);
     IF NOT who.human THEN
-        -- 50 bytes a job stand for its row, so that many short jobs count too.
-        PERFORM count_sending(who, sum(octet_length(body) + 50)) FROM unnest(p_bodies) AS body;
+        PERFORM count_sending(who, sum(job_size(body))) FROM unnest(p_bodies) AS body;
     END IF;
     PERFORM check_body(body) FROM unnest(p_bodies) AS body;
     WITH added AS (
@@ -44,9 +48,11 @@ RETURNS bigint LANGUAGE plpgsql /* caller: anyone */ AS $$
 DECLARE
     v_id bigint;
     notified text;
+    who identity;
 BEGIN
     IF p_alone THEN
-        PERFORM note_activity(identify(p_credential)), check_body(p_body);
+        who := identify(p_credential);
+        PERFORM note_activity(who), check_body(p_body);
         UPDATE worker SET idle = false, turn = turn + 1, attempts = '{1}', bodies = ARRAY[p_body],
             ids = ARRAY[nextval('job_id_seq')]
         WHERE id = (
@@ -58,6 +64,9 @@ BEGIN
         RETURNING ids[1], pg_notify(secret, CASE WHEN octet_length(p_body) < 7900
             THEN concat_ws(' ', secret, turn, ids[1], p_body) END)
         INTO v_id, notified;
+        IF FOUND AND NOT who.human THEN
+            PERFORM count_sending(who, job_size(p_body));
+        END IF;
     END IF;
     RETURN coalesce(v_id, (enqueue_all(p_credential, p_queue, ARRAY[p_body]))[1]);
 END $$;
