@@ -65,9 +65,9 @@ class Stream(Driver):
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._sender.shutdown(wait=False, cancel_futures=True)
         if self._tools:
             self._tools.close()
-        self._sender.shutdown(wait=False, cancel_futures=True)
 
     def interrupt(self) -> bool:
         # Killed, it would lose the last of the conversation.

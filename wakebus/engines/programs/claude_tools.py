@@ -15,10 +15,11 @@ _NOTED = {"jsonrpc": "2.0", "id": 0, "result": {}}
 
 
 class StreamedTools:
-    """The MCP server runs on a thread of its own, so that a slow tool never delays a limit."""
+    """The MCP server runs on a thread of its own, so that claude's output is read meanwhile."""
 
     def __init__(self, instructions: str, respond: Callable[[str, Json], None]) -> None:
         self._respond = respond
+        self._is_closed = False
         self._loop = asyncio.new_event_loop()
         self._lines: asyncio.Queue[str] = asyncio.Queue()
         self._request_ids: dict[object, str] = {}  # by the id of the MCP request inside
@@ -29,6 +30,8 @@ class StreamedTools:
         self._loop.call_soon_threadsafe(self._take, request_id, message)
 
     def close(self) -> None:
+        """Calls that have not begun are dropped, or mail could be read that nobody sees."""
+        self._is_closed = True
         self._loop.call_soon_threadsafe(self._lines.put_nowait, "")
 
     def _take(self, request_id: str, message: Json) -> None:
@@ -39,7 +42,7 @@ class StreamedTools:
             self._respond(request_id, {"mcp_response": _NOTED})
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        while line := await self._lines.get():
+        while (line := await self._lines.get()) and not self._is_closed:
             yield line
 
     async def write(self, text: str) -> None:
