@@ -55,7 +55,7 @@ def three_sessions_that_read_nothing_park_the_seat(bus: Bus, bob: Seat) -> None:
 @step(bob={"command": ["./SEAT"]})
 def a_parked_seat_says_so_and_is_tried_at_once_on_resume(bus: Bus, bob: Seat) -> None:
     first = bob.send()
-    has(bus.reply(first, "report"), bob, "parked")
+    has(bus.reply(first, "report"), f"./{bob}", "parked")
     bus.sql("UPDATE wakebus.seat SET retry_at = now() + '30 minutes' WHERE name = %s", bob)
     has(bus.reply(second := bob.send(), "ack"), "parked")
     same(bus.needs(bob), ["parked"])
@@ -140,7 +140,11 @@ def a_crash_ends_its_children_and_its_daemons(bus: Bus, bob: Seat) -> None:
 
 
 @step()
-def a_clean_exit_ends_its_children_and_stop_ends_its_daemons(bus: Bus, bob: Seat) -> None:
+def a_clean_exit_ends_its_children_and_stop_ends_its_daemons(
+    bus: Bus, ann: Seat, bob: Seat
+) -> None:
+    anns_daemon = (other := ann.live()).start("daemon")
+    other.exit()
     session = bob.live()
     child, daemon = session.start("child"), session.start("daemon")
     session.exit()
@@ -149,6 +153,9 @@ def a_clean_exit_ends_its_children_and_stop_ends_its_daemons(bus: Bus, bob: Seat
     same(daemon.is_alive(), True)
     bus.operator.control.stop(bob)
     await_exit(daemon)
+    bus.settle()
+    same(anns_daemon.is_alive(), True)
+    bus.operator.control.stop(ann)
 
 
 @step()

@@ -50,8 +50,8 @@ def a_new_file_is_a_write_that_wakes_the_watchers(bus: Bus, bob: Seat) -> None:
 @step(key=HUMAN)
 def a_file_follows_its_key_and_only_a_change_is_a_write(bus: Bus, key: Seat) -> None:
     path = _mirrored(bus, key, "first\n")
-    for name in (f".{key}.swp", f"{key}~", f"{key}.bak"):
-        path.with_name(name).write_text("scratch")
+    for name in (".{}.swp", "{}~", "#{}#", "{}.bak", "{}.swp", "{}.orig", "{}.tmp"):
+        path.with_name(name.format(key)).write_text("scratch")
     path.write_bytes(b"\xef\xbb\xbffirst\r\n")
     _catch_up(bus, key)
     path.write_text("first")
@@ -61,7 +61,8 @@ def a_file_follows_its_key_and_only_a_change_is_a_write(bus: Bus, key: Seat) -> 
     becomes(partial(_value, bus, key), "scratch")
     path.unlink()
     becomes(partial(_text, path), "scratch")
-    _mirrored(bus, key, "third")
+    path.chmod(0o640)
+    same(_mirrored(bus, key, "third").stat().st_mode & 0o777, 0o640)
     bus.operator.board.delete(key)
     becomes(partial(_text, path), None)
     same((len(bus.operator.board.history(key)), key.alerts()), (4, []))
@@ -97,11 +98,12 @@ def a_save_that_is_behind_its_key_becomes_a_conflict(bus: Bus, key: Seat) -> Non
 def a_link_or_a_file_that_cannot_be_a_value_is_left_alone(bus: Bus, key: Seat) -> None:
     link, binary, large, misnamed = (bus.folder / "board" / f"{key}-{name}" for name in "abc?")
     misnamed.write_text("text")
+    os.mkfifo(pipe := link.with_name(f"{key}-pipe"))
     (private := bus.folder / key).write_text("private")
     link.symlink_to(private)
     binary.write_bytes(b"\xff\x00")
     large.write_text("x" * (2**20 + 1))
-    for path in (link, binary, large, misnamed):
+    for path in (link, binary, large, misnamed, pipe):
         eventually(partial(bus.alerts, path.name), "an alert that names the file")
     same(bus.operator.board.list(key), [])
     (outside := bus.folder / f"{key}-outside").mkdir()
@@ -133,3 +135,21 @@ def saving_the_same_text_keeps_a_promise_or_clears_an_error(bus: Bus, key: Seat)
         path.write_text("green")
         becomes(lambda: bus.operator.board.get(nested).version, version)
     same(bus.operator.board.get(nested)[-2:], (None, []))
+
+
+@step(key=HUMAN)
+def a_folder_can_be_moved_in_and_gives_way_to_a_key_once_empty(bus: Bus, key: Seat) -> None:
+    (prepared := bus.folder / key).mkdir()
+    (prepared / "plan").write_text("moved in")
+    moved = prepared.rename(bus.folder / "board" / key)
+    becomes(partial(_value, bus, f"{key}/plan"), "moved in")
+    bus.operator.board.delete(f"{key}/plan")
+    becomes(partial(_text, moved / "plan"), None)
+    bus.operator.board.set(key, "a file now")
+    eventually(moved.is_file, "a file in place of the folder")
+
+
+@step(key=HUMAN)
+def a_key_that_is_named_like_a_backup_is_mirrored_both_ways(bus: Bus, key: Seat) -> None:
+    _mirrored(bus, f"{key}.bak", "first").write_text("second")
+    becomes(partial(_value, bus, f"{key}.bak"), "second")

@@ -2,6 +2,8 @@
 
 import socket
 
+from wakebus.sessions.pages.wording import ALONE, UnpagedMail, Wording
+from wakebus.sessions.pages.wording import page as lay_out
 from wakebus.supervisor.checks.rehearsal.steps.setups import CROWDED, RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -36,7 +38,7 @@ def a_decision_runs_the_notify_command_until_that_works(bus: Bus, ceo: Seat) -> 
     has(bus.needs(ceo), "parked")
     page = ceo.booted()
     has(page.wake.splitlines()[0], f"decision {sent} ")
-    has(page.wake, "Ship it?", "still", f"reply {sent}")
+    has(page.wake, "Ship it?", "still", f"reply {sent}", f"--as {ceo}")
     lacks(page.wake, API_KEY, "no need", "already read", " cut")
     same((page.folder, page.env.get("MINE")), (bus.folder / "elsewhere", "yes"))
     lacks(page.env.values(), *GITHUB_TOKENS.values())
@@ -81,10 +83,11 @@ def a_burst_is_one_page_to_each_url_whose_secret_no_agent_gets(
         lacks(session.env, "PAGE_TOPIC")
         with bus.operator.transaction():
             bus.operator.cancel(failed)
-            ceo.send("Which one?", kind="decision")
+            ceo.send(f"Which one? Not {bus.env['PAGE_TOPIC']}", kind="decision")
         pages = sorted(Background(receive).result() for _ in range(2))
     for page, path in zip(pages, ("/", "/second-"), strict=True):
         has(page, f"POST {path}{bus.env['PAGE_TOPIC']}", "[reloaded]", "Which one?", "cancelled")
+        same(page.count(bus.env["PAGE_TOPIC"]), 1)  # in the URL alone
     same(ceo.final_wakes(), ["notify"])
 
 
@@ -95,7 +98,7 @@ def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus,
     bus.seats[operator] = NOTIFIED
     bus.hang_up()
     with bus.operator.transaction():
-        request, *answered = (bob.send() for _ in range(7))
+        request, *answered = (bob.send(f"Log in with {_BOBS_KEY}") for _ in range(7))
     (session := bob.booted()).read()
     with session.bus.transaction():
         for each in answered:
@@ -106,15 +109,30 @@ def a_burst_puts_what_holds_work_up_first_and_a_failure_has_last_lines(bus: Bus,
     [asked, with_secret] = [it.id for it in bob.pending_approvals()]
     page = operator.booted()
     has(page.wake, "Which one?", "make deploy", f"cw approve {asked}", "It begins", "4 more")
+    has(page.wake, f"cw deny {asked}", f"answered request {answered[0]}", "cw show")
     lacks(page.wake, "to the end", API_KEY, _BOBS_KEY, f"cw approve {with_secret}")
     page.exit()
     same(len(operator.final_wakes()), 1)
 
+    session.print("sixth last\nfifth last\n\n\x1b[31mred\x1b[0m\ntwo\nthree")
     session.print(f"The key {API_KEY} {_BOBS_KEY} is refused")
     session.start("child")  # so that the line has been printed
     session.exit(3)
     has((page := operator.booted()).wake, f"show {request}", "status 3", "| The key", "is refused")
-    lacks(page.wake, API_KEY, _BOBS_KEY, "It begins")
+    has(page.wake, "Log in with", "| fifth last", "| red\n")
+    lacks(page.wake, API_KEY, _BOBS_KEY, "It begins", "sixth last")
     page.exit()
     del bus.seats[operator]
     bus.hang_up()
+
+
+@step()
+def a_page_has_its_link_and_offers_no_call_that_it_cuts(bus: Bus, bob: Seat) -> None:
+    bob.live().may_run(f"echo {'x ' * 400}; make clean")
+    [approval] = bob.pending_approvals()
+    wording, dashboard = Wording("operator", bus.home, {}, ALONE), "https://dashboard.invalid/"
+    cut = wording.of_approval(approval)
+    alert = wording.of_mail(UnpagedMail(7, "alert", "wakebus", "Run cw release 6", None, None))
+    has(lay_out([alert], 1, dashboard)[1], "cw release 6", "cw show 7", f"{dashboard}mail/7")
+    has(burst := lay_out([cut, alert], 2, dashboard)[1], "cw approvals", dashboard)
+    lacks(burst, f"cw approve {approval.id}", "more")

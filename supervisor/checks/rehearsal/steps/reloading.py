@@ -1,12 +1,21 @@
 """Applying a changed wakebus.yaml: defaults, seats that come and go, and renaming."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import psycopg
 
+from wakebus.base.errors import BadUsage, Refused
 from wakebus.client.checkouts.git import Git
+from wakebus.client.checkouts.refreshing import refresh
 from wakebus.config import FILE_NAME
 from wakebus.config.reading import read_config
+from wakebus.home.location import Location
+from wakebus.home.paths import Home, write_private
+from wakebus.listener.board_files.mirror import mirror_folder
+from wakebus.sessions.checkout_checks import check_worktrees
+from wakebus.sessions.environment import inheritable
+from wakebus.sessions.worktrees import Wanted, choose_base, provide_worktree, source_of
 from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -60,13 +69,17 @@ def up_applies_the_file_and_nothing_does_before(
     bus.seats[added] = bus.seats.pop(ann)
     bus.seats[bob] |= {"env": {"EDITED": "yes"}, "watch": [], "remind_after": "10ms"}
     bus.seats[cy] |= {"budget": "5usd/1h", "role": "Edited."}
-    bus.settings |= {"max_sessions": 17, "sleeps": True}
+    bus.settings |= {"max_sessions": 17, "sleeps": True, "board": "board"}
+    bus.operator.board.set(cy, "from before the folder")
     bus.write_file()
     session = bob.live()
     lacks(session.env, "EDITED")
     session.exit()
 
-    has(bus.up(), ann, bob, added)
+    has(said := bus.up(), ann, bob, added, "max_sessions", "role")
+    lacks(said, "EDITED", "Edited.")  # A value may be a secret.
+    eventually((bus.folder / "board" / cy).exists, "the new folder to be filled")
+    del bus.settings["board"]
     same((bus.listener, cy.teammate().role), (listener, "Edited."))
     same(bus.sql("SELECT max_sessions, sleeps FROM wakebus.host"), [(17, True)])
     has(bus.reply(owed, "failure"), "retired")
@@ -115,6 +128,7 @@ def a_renamed_seat_keeps_all_that_it_has(bus: Bus, bob: Seat, ceo: Seat, back: S
     old.bus.board.watch(bob)
     old.print("its output")
     eventually(bus.home.session_log(bob, old.session).exists, "its log")
+    write_private(bus.home.seat_folder(bob) / "kept", "")
     asked = old.bus.handoff(ceo, "Which one?").id
     builder = Seat.on(bus, f"renamed-{bob}")
     bus.seats[builder] = bus.seats.pop(bob) | {"renamed_from": bob}
@@ -126,6 +140,7 @@ def a_renamed_seat_keeps_all_that_it_has(bus: Bus, bob: Seat, ceo: Seat, back: S
     same((session.folder, len(builder.pending_approvals())), (old.folder, 1))
     same(Git(session.folder).current_branch(), f"wakebus/{builder}")
     same(bus.home.session_log(builder, old.session).exists(), True)
+    same((bus.home.seat_folder(builder) / "kept").exists(), True)
     back.live().exit()
     same(bus.operator.board.set(bob, "new").watchers, 1)
     mail = {it.kind: it for it in session.bus.inbox()}
@@ -134,3 +149,44 @@ def a_renamed_seat_keeps_all_that_it_has(bus: Bus, bob: Seat, ceo: Seat, back: S
     same([it.usd for it in bus.operator.spending.by_seat() if it.seat == builder], [2])
     session.bus.reply(request, "done")
     session.exit()
+
+
+@step(on=RELOADED)
+def the_bus_s_own_secrets_reach_no_board_and_no_session(bus: Bus) -> None:
+    bus.write_file()
+    config = read_config(file := bus.folder / FILE_NAME)
+    location = Location.of(file, config)
+    with raises(BadUsage, "own files"):
+        mirror_folder(replace(config, board=bus.home.path), location)
+
+    location = location._replace(url="host=/pooler password=one", listen_url="host=/direct")
+    given = dict.fromkeys(("PGSERVICE", "PGSERVICEFILE", "PGSSLKEY", "CW_TOKEN", "GH_TOKEN"), "x")
+    given |= {"POOLED": location.url, "DIRECT": location.listen_url, "OTHER": "app://me:one@/db"}
+    given |= {"GITHUB_TOKEN": "first", "CW_GITHUB_TOKEN": "second", "A": "first", "B": "a second"}
+    same(list(inheritable(location, given)), ["GH_TOKEN"])
+
+
+@step(on=RELOADED, git=True, bob={"dir": "SEAT", "worktree": True})
+def a_worktree_follows_a_new_base_and_one_that_cannot_work_is_refused(bus: Bus, bob: Seat) -> None:
+    def start_from(base: str | None) -> list[str | None]:
+        worktree = provide_worktree(home, Wanted(str(bob), checkout, base), source_of(checkout))
+        same(refresh(worktree, lambda: False), True)
+        return worktree.open().commits("HEAD")
+
+    git, home = Git(checkout := bus.folder / bob), Home(bus.folder / f"{bob}-home")
+    git.run("switch", "--detach")
+    start_from(None)
+    git.run("commit", "--allow-empty", "--message", "On no branch")
+    same(start_from(None), git.commits("HEAD"))
+    git.run("branch", "next", git.run("commit-tree", "-p", "HEAD", "-m", "Ahead", "HEAD^{tree}"))
+    same(start_from("next"), git.commits("next"))
+
+    git.run("init", empty := bus.folder / f"{bob}-empty")
+    (untracked := checkout / "untracked").mkdir()
+    for folder, why in ((empty, "no commit yet"), (untracked, "no committed file")):
+        with raises(Refused, why):
+            choose_base(Wanted(bob, folder, None), source_of(folder))
+    bus.write_file()
+    config = read_config(file := bus.folder / FILE_NAME)
+    with raises(BadUsage, bob, "no branch gone"):
+        check_worktrees(replace(config, seats={bob: replace(config.seats[bob], base="gone")}), file)

@@ -23,7 +23,7 @@ from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 @step(on=RESTARTED, busy=NUDGED, limited={"wake_limit": "1/1h"})
 def a_new_listener_takes_over_from_one_that_was_killed(
-    bus: Bus, busy: Seat, dead: Seat, asleep: Seat, timed: Seat, limited: Seat
+    bus: Bus, busy: Seat, dead: Seat, asleep: Seat, timed: Seat, limited: Seat, left: Seat
 ) -> None:
     _, adopted = busy.at_work()
     busy.send()
@@ -34,19 +34,24 @@ def a_new_listener_takes_over_from_one_that_was_killed(
     timing.bus.reply(later, "later", wake_in=3600)
     timing.exit()
     limited.live().exit()
-    saved, conflicting = (bus.folder / "board" / key for key in (busy, dead))
-    for path in (saved, conflicting):
+    saved, conflicting, removed, new = (
+        bus.folder / "board" / key for key in (busy, dead, timed, asleep)
+    )
+    for path in (saved, conflicting, removed):
         bus.operator.board.set(path.name, "first")
         eventually(path.exists, "a key's file")
 
-    bus.end_listener()
+    with bus.connected(left) as person:
+        person.show(left.send())
+        bus.end_listener()
     killed.kill()
     becomes(bus.operator.listeners, [])
     waiting = bus.operator.handoff(asleep, "sent meanwhile")
     has(waiting.note, "listener")
     bus.sql("UPDATE wakebus.agent_org_handoff SET wake_at = now() WHERE id = %s", later)
-    for path in (saved, conflicting):
+    for path in (saved, conflicting, new):
         path.write_text("from the editor")
+    removed.unlink()
     bus.operator.board.set(dead, "from the bus")
     bus.up()
 
@@ -55,8 +60,10 @@ def a_new_listener_takes_over_from_one_that_was_killed(
     await_exit(left_behind)
     same(timed.booted().read(), ["timer"])
     has(bus.reply(limited.send(), "ack"), "1/1h")
-    keys = busy, dead, f"{dead}.conflict"
-    values = ["from the editor", "from the bus", "from the editor"]
+    same(left.booted().read(), ["reminder"])  # A person's exit is no interruption.
+    eventually(removed.exists, "a deleted file to come back")
+    keys = busy, dead, f"{dead}.conflict", asleep
+    values = ["from the editor", "from the bus", "from the editor", "from the editor"]
     becomes(lambda: [bus.operator.board.get(key).value for key in keys], values)
     busy.nudged()  # again, since the old listener may not have delivered it
     same(busy.wakes(), ["boot", "nudge", "nudge"])
@@ -66,17 +73,22 @@ def a_new_listener_takes_over_from_one_that_was_killed(
 
 @step(on=RESTARTED)
 def a_listener_that_is_stopped_leaves_its_sessions_running(
-    bus: Bus, busy: Seat, gone: Seat, slow: Seat, stopped: Seat
+    bus: Bus, busy: Seat, gone: Seat, slow: Seat, stopped: Seat, revoked: Seat
 ) -> None:
     reminded, adopted = busy.at_work()
     busy.pass_time(6)
     unanswered, exited = gone.at_work()
     due, _ = slow.at_work()
-    runaway = stopped.live()
+    leftover = (earlier := stopped.live()).start("daemon")
+    earlier.exit()
+    failed, runaway = stopped.at_work()
+    from_afar = revoked.live()
     daemon = runaway.start("daemon")
     bus.end_listener(signal.SIGTERM)
     bus.cw("stop", stopped)
-    await_exit(runaway.process, daemon)
+    await_exit(runaway.process, daemon, leftover)
+    same(bus.state(failed), "failed")
+    bus.operator.control.stop(revoked)
     exited.kill()
     stranger = subprocess.Popen(["sleep", "600"], start_new_session=True)  # with the same pid
     bus.sql("UPDATE wakebus.session SET pid = %s WHERE seat = %s", stranger.pid, gone)
@@ -84,6 +96,7 @@ def a_listener_that_is_stopped_leaves_its_sessions_running(
     bus.sql(soon, due)
     bus.up()
 
+    await_exit(from_afar.process)
     # Its exit status is unknown, and counts as 0.
     same([(it.kind, it.reply_to) for it in gone.booted().bus.inbox()], [("reminder", unanswered)])
     bus.reply(due, "reminder")
@@ -94,14 +107,16 @@ def a_listener_that_is_stopped_leaves_its_sessions_running(
     same((adopted.bus.reply(reminded, "still here").kind, busy.wakes()), ("answer", ["boot"]))
 
 
-@step(on=RESTARTED, each=["doorbell", "listener"])
+@step(on=RESTARTED, each=["doorbell", "listener", "mirror"])
 def the_listener_reconnects_by_itself(bus: Bus, bob: Seat, case: str) -> None:
     listener = bus.listener
     cut = (
         "SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity"
         " WHERE application_name = %s AND datname = current_database()"
     )
-    same(bus.column(cut, f"wakebus {case}"), [True])
+    becomes(lambda: bus.column(cut, f"wakebus {case}"), [True])
+    bus.operator.board.set(bob, "new")
+    eventually((bus.folder / "board" / bob).exists, "a key's file")
     bob.live()
     same(bus.listener, listener)
 
@@ -121,10 +136,12 @@ def one_seat_s_error_blocks_no_other(bus: Bus, ann: Seat, bob: Seat) -> None:
 @step(on=RESTARTED)
 def down_ends_sessions_and_their_work_goes_on_at_up(bus: Bus, ann: Seat, bob: Seat) -> None:
     request, session = bob.at_work()
-    processes = bus.listener, session.process, session.start("daemon")
+    leftover = (earlier := ann.live()).start("daemon")
+    earlier.exit()
+    processes = bus.listener, session.process, session.start("daemon"), leftover
     with bus.connected(ann) as person:
         bus.cw("down")
-        same(([it.is_alive() for it in processes], person.inbox()), ([False] * 3, []))
+        same(([it.is_alive() for it in processes], person.inbox()), ([False] * 4, []))
         bus.up()
     same([(it.id, it.again) for it in bob.booted().bus.inbox()], [(request, True)])
 
@@ -134,6 +151,11 @@ def a_drain_lets_sessions_finish_and_boots_no_more(
     bus: Bus, ann: Seat, bob: Seat, idle: Seat
 ) -> None:
     request, session = bob.at_work()
+    interrupted = bus.start_cw("down", "--drain")
+    becomes(lambda: bus.column("SELECT down FROM wakebus.host"), [True])
+    interrupted.terminate()  # A shell's background job ignores SIGINT.
+    bus.output_of(interrupted, 130)
+
     (between_turns := idle.live()).bus.session.end_turn()
     draining = bus.start_cw("down", "--drain")
     becomes(lambda: bus.column("SELECT down FROM wakebus.host"), [True])

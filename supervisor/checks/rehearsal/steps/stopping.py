@@ -58,10 +58,12 @@ def stop_ends_every_process_and_token_and_keeps_unread_mail(bus: Bus, bob: Seat,
     same([it.id for it in bob.booted().bus.inbox()], [unread])
 
 
-@step(bob=NUDGED)
+@step(bob={"dir": "elsewhere", **NUDGED})
 def a_connected_seat_is_nudged_and_never_booted_or_ended(bus: Bus, bob: Seat) -> None:
     connecting = bus.start_cw("connect", bob, "--", *SESSION)
     session = bob.booted()
+    same(session.folder, bus.folder)
+    lacks(session.env, "GITHUB_TOKEN", "PGPASSWORD", "OWNER_URL")
     refused(bus.operator.caller.call, "connect_seat", bob, "rehearsal", os.getpid(), "", False)
     sent = bob.send()
     for _ in range(3):
@@ -70,8 +72,10 @@ def a_connected_seat_is_nudged_and_never_booted_or_ended(bus: Bus, bob: Seat) ->
     bus.reply(sent, "report")
     same((len(bob.alerts()), session.process.is_alive()), (1, True))
     lacks(bob.wakes(), "boot")
-    session.exit()
-    bus.output_of(connecting)
+    session.bus.show(read := bob.send())
+    session.exit(3)
+    bus.output_of(connecting, 3)
+    has(bus.reply(read, "failure"), "status 3")
     has([it.id for it in bob.booted().bus.inbox()], sent)
 
 
@@ -129,9 +133,12 @@ def stop_ends_a_connected_shell(bus: Bus, bob: Seat) -> None:
 
 @step(on=RELOADED)
 def stop_ends_this_host_s_sessions_without_the_database(bus: Bus, ann: Seat, bob: Seat) -> None:
+    leftover = (earlier := bob.live()).start("daemon")
+    earlier.exit()
     (_, first), (_, second) = ann.at_work(), bob.at_work()
     unreachable = bus.env | {"CW_DATABASE_URL": "host=/nowhere"}
     has(bus.cw("stop", ann, env=unreachable, status=4), "could not pause")
-    same((first.process.is_alive(), second.process.is_alive()), (False, True))
+    same([it.is_alive() for it in (first.process, second.process, leftover)], [False, True, True])
     bus.cw("stop", "--all", env=unreachable, status=4)
     same(second.process.is_alive(), False)
+    await_exit(leftover)

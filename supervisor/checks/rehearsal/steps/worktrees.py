@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from wakebus.client.checkouts.unmerged import unfinished_work
+from wakebus.home.paths import write_private
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
 from wakebus.supervisor.checks.rehearsal.agents.codex import Codex
 from wakebus.supervisor.checks.rehearsal.agents.opencode import Opencode
@@ -50,7 +51,7 @@ def _at_work(seat: Seat) -> tuple[int, Claude]:
         "dir": "SEAT",
         "worktree": True,
         **ENGINE,
-        "setup": ["sh", "-c", 'echo once | tee -a "$CW_DIR/setups"'],
+        "setup": ["sh", "-c", '(echo once; git config core.hooksPath) | tee -a "$CW_DIR/setups"'],
     },
 )
 def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob: Seat) -> None:
@@ -62,10 +63,12 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
         (worktree, _git(worktree, "branch", "--show-current")),
         (bus.home.path / "worktrees" / bob, branch),
     )
-    work = _commit(worktree, "feature", agent.puppet.env)
+    _commit(worktree, "feature", agent.puppet.env)
+    _git(worktree, "commit", "--amend", "--no-verify", "-m", "Add it", env=agent.puppet.env)
+    work = _git(worktree, "rev-parse", "HEAD")
     has(
-        _git(worktree, "log", "-1", "--format=%an %B"),
-        f"{bob} Add",
+        _git(worktree, "log", "-1", "--format=%ae %an %B"),
+        f"rehearsal@example.com {bob} Add",
         f"Wakebus-Seat: {bob}",
         f"Wakebus-Task: {request}",
     )
@@ -73,7 +76,7 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
     lacks(" ".join(agent.puppet.arguments), "git push", "git:", "git *")
     (worktree / "draft").touch()
     agent.answer(request)
-    has(bus.reply(request, "answer"), branch, work[:12], "draft")
+    has(bus.reply(request, "answer"), branch, f"{work[:12]} Add it", "draft")
     has(bus.home.session_log(bob, agent.puppet.session).read_text(), "\nonce\n")
     same((_git(checkout, "rev-parse", "HEAD"), (checkout / "feature").exists()), (start, False))
 
@@ -106,9 +109,8 @@ def a_seat_commits_on_its_branch_and_follows_the_base_once_merged(bus: Bus, bob:
 def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob: Seat) -> None:
     checkout = bus.folder / bob
     _commit(checkout, "mine")
-    (hook := checkout / ".git/hooks/commit-msg").parent.mkdir(exist_ok=True)
-    hook.write_text('#!/bin/sh\necho "Checked: yes" >> "$1"\n')
-    hook.chmod(0o700)
+    for name, script in (("commit-msg", 'echo "Checked: yes" >> "$1"'), ("pre-commit", ": > ran")):
+        write_private(checkout / ".git/hooks" / name, f"#!/bin/sh\n{script}\n", 0o700)
     request = bob.send()
     session = bob.booted()
     worktree = bus.home.path / "worktrees" / bob
@@ -117,6 +119,7 @@ def a_command_starts_from_its_base_and_runs_the_repository_s_hooks(bus: Bus, bob
     bus.cw("inbox", env=session.env)
     work = _commit(worktree, "feature", session.env)
     has(_git(worktree, "log", "-1", "--format=%cn %B"), "Rehearsal ", "Checked: yes")
+    (worktree / "ran").unlink()
     _git(bus.folder, "init", f"{bob}-other")
     _commit(other := bus.folder / f"{bob}-other", "feature", session.env)
     lacks(_git(other, "log"), bob)
@@ -146,7 +149,7 @@ def work_is_kept_through_a_failed_setup_a_new_base_and_a_removed_folder(
     start = _git(checkout, "rev-parse", "main")
     begun, agent = _at_work(bob)
     worktree = agent.puppet.folder
-    same(bob.wakes(), ["boot", "boot"])
+    has(bob.failures()[0], "setup command", "status 1")
     _commit(checkout, "plan")
     later = bob.send()
     agent.mcp.call("inbox")
