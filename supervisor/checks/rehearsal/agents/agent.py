@@ -27,6 +27,7 @@ class Agent:
     prompt: str
     conversation: str
     resumed: str | None  # the conversation that the runner asked for
+    refusal: str | None = None  # what the model was last told about a refused call
 
     def __init__(self, seat: Seat) -> None:
         self.puppet = seat.booted("engine")
@@ -34,6 +35,9 @@ class Agent:
     def option(self, name: str) -> str | None:
         given = [part for it in self.puppet.arguments for part in it.split("=", it.startswith("-"))]
         return given[given.index(f"--{name}") + 1] if f"--{name}" in given else None
+
+    def model(self) -> str | None:
+        return self.option("model")
 
     def emit(self, **message: object) -> None:
         self.puppet.print(json.dumps(message))
@@ -72,6 +76,10 @@ class Agent:
     def say(self, text: str) -> None:
         raise NotImplementedError
 
+    def stream(self, piece: str) -> None:
+        """A piece of text that is still being written."""
+        raise NotImplementedError
+
     def run_command(self, command: str, output: str, *, is_refused: bool = False) -> None:
         """A refused one is forbidden by the engine's own settings, so it asks nobody."""
         raise NotImplementedError
@@ -82,6 +90,10 @@ class Agent:
 
     def overflow(self) -> None:
         """Ends the turn because the conversation is too long."""
+        raise NotImplementedError
+
+    def reject(self) -> None:
+        """Ends the turn with an HTTP 400."""
         raise NotImplementedError
 
     def retry(self) -> None:

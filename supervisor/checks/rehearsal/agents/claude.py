@@ -10,10 +10,11 @@ from wakebus.supervisor.checks.rehearsal.agents.mcp_client import McpClient, Str
 from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
 
 
-def add_to_record(path: Path, output_tokens: int) -> None:
+def add_to_record(path: Path, output_tokens: int, call: str = "one", at: str = "") -> None:
     """Writes a sight of one model call into claude's own record of a conversation."""
-    made = {"id": "one", "model": "priced-model", "usage": {"output_tokens": output_tokens}}
-    entry = {"type": "assistant", "timestamp": datetime.now(UTC).isoformat(), "message": made}
+    made = {"id": call, "model": "priced-model", "usage": {"output_tokens": output_tokens}}
+    entry = {"type": "assistant", "timestamp": at or datetime.now(UTC).isoformat(), "message": made}
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as record:
         print(json.dumps(entry), file=record)
 
@@ -21,7 +22,9 @@ def add_to_record(path: Path, output_tokens: int) -> None:
 class Claude(Agent):
     def __init__(self, seat: Seat, *, starts: bool = True) -> None:
         super().__init__(seat)
-        has(self.puppet.arguments, "--print", "--output-format=stream-json")
+        has(self.puppet.arguments, "--print", "--output-format=stream-json", "--verbose")
+        has(self.puppet.arguments, "--input-format=stream-json", "--include-partial-messages")
+        has(self.puppet.arguments, "--forward-subagent-text")
         self.resumed = self.option("resume")
         self.conversation = self.resumed or new_id()
         self._hooks = self._next(lambda it: "request" in it)["request"].get("hooks", {})
@@ -48,13 +51,16 @@ class Claude(Agent):
     def say(self, text: str) -> None:
         self.emit(type="assistant", message={"content": [{"type": "text", "text": text}]})
 
+    def stream(self, piece: str) -> None:
+        self.emit(type="stream_event", event={"index": 0, "delta": piece})
+
     def call_model(self, model: str = "priced-model", output: int = 0, **usage: int) -> bool:
         """Whether the runner lets it make another call."""
         started = {"id": new_id(), "model": model, "usage": usage}
         self.emit(type="stream_event", event={"type": "message_start", "message": started})
         ended = {"type": "message_delta", "usage": {"output_tokens": output}}
         self.emit(type="stream_event", event=ended)
-        return self.run_hook("PostToolBatch")
+        return "--bare" in self.puppet.arguments or self.run_hook("PostToolBatch")
 
     def run_hook(self, name: str, **details: str) -> bool:
         """The real one waits between calls only for a hook that the runner has asked for."""
@@ -80,7 +86,7 @@ class Claude(Agent):
 
     def may_run(self, command: str) -> bool:
         same(self.option("permission-prompt-tool"), "stdio")
-        given = {"command": command, "description": new_id()}
+        given = {"command": command, "description": new_id(), "timeout": new_id()}
         response = self._ask(subtype="can_use_tool", tool_name="Bash", input=given, tool_use_id="a")
         if not (is_allowed := response is not None and response["behavior"] == "allow"):
             self._denials.append({"tool_name": "Bash", "tool_use_id": "a"})
@@ -91,6 +97,18 @@ class Claude(Agent):
         if not self._is_interrupted:
             self._next(lambda it: it.get("request", {}).get("subtype") == "interrupt")
         self.end_turn(is_error=True, subtype="error_during_execution")
+
+    def report_with_background_task(self, kind: str, *, goes_on: bool = False) -> None:
+        """Gives a result while the task runs. In one write, so that no timer comes between."""
+        changed = {"type": "system", "subtype": "background_tasks_changed"}
+        messages: list[Json] = [
+            changed | {"tasks": [{"task_type": kind}]},
+            {"type": "result", "subtype": "success", "is_error": False},
+        ]
+        if goes_on:
+            messages.append(changed | {"tasks": []})
+            messages.append({"type": "system", "subtype": "init", "session_id": self.conversation})
+        self.puppet.print("\n".join(map(json.dumps, messages)))
 
     def end_turn(self, **result: object) -> None:
         self.emit(**{"type": "result", "subtype": "success", "is_error": False} | result)

@@ -21,6 +21,12 @@ class Connected(Agent):
         """Returns the prompt, and begins a turn."""
         raise NotImplementedError
 
+    def has_wake_waiting(self) -> bool:
+        raise NotImplementedError
+
+    def write_in_new_conversation(self) -> None:
+        raise NotImplementedError
+
     def end_turn(self, error: str | None = None) -> None:
         self._announce_end(error)
 
@@ -67,12 +73,25 @@ class ConnectedCodex(Connected, Codex):
         self._notify("thread/status/changed", status={"type": "active"})
         return str(turn["input"][0]["text"])
 
+    def has_wake_waiting(self) -> bool:
+        return any(it["method"] == "turn/start" for it in self._received.waiting.copy())
+
+    def write_in_new_conversation(self) -> None:
+        self.conversation = "ses_new"
+        for name, parent in ((self.conversation, ""), ("ses_subagent", self.conversation)):
+            thread = {"id": name, "parentThreadId": parent, "ephemeral": False}
+            self.emit(
+                method="thread/started", params={"thread": thread | {"status": {"type": "active"}}}
+            )
+
     def _announce_end(self, error: str | None) -> None:
         self._notify("thread/status/changed", status={"type": "systemError" if error else "idle"})
         super()._announce_end(error)
 
 
 class ConnectedOpencode(Connected, Opencode):
+    _chosen_agent: str | None = None
+
     def __init__(self, seat: Seat) -> None:
         Agent.__init__(self, seat)
         self._listen()
@@ -84,8 +103,22 @@ class ConnectedOpencode(Connected, Opencode):
 
     def await_wake(self) -> str:
         prompt = self._next_call(f"/session/{self.conversation}/prompt_async".__eq__)
-        self._announce("session.status", status={"type": "busy"})
+        same(prompt.get("agent"), self._chosen_agent)  # A wake keeps what the person chose.
+        self._begin_turn()
         return str(prompt["parts"][0]["text"])
+
+    def _begin_turn(self) -> None:
+        self._chosen_agent = "plan"
+        written = {"role": "user", "sessionID": self.conversation, "agent": "plan", "model": {}}
+        self._announce("message.updated", info=written)
+        self._announce("session.status", status={"type": "busy"})
+
+    def has_wake_waiting(self) -> bool:
+        return any(path.endswith("/prompt_async") for path, _ in self._new_calls.waiting.copy())
+
+    def write_in_new_conversation(self) -> None:
+        self.conversation = "ses_new"
+        self._begin_turn()
 
 
 class ConnectedReasonix(Connected, Reasonix):
@@ -101,6 +134,13 @@ class ConnectedReasonix(Connected, Reasonix):
         same(item["intent"], "followup")
         self.emit(kind="turn_started", sessionId=self.conversation)
         return str(item["input"])
+
+    def has_wake_waiting(self) -> bool:
+        return any(path == "/inbox/items" for path, _ in self._new_calls.waiting.copy())
+
+    def write_in_new_conversation(self) -> None:
+        self.conversation = "ses_new"
+        self.emit(kind="turn_started", sessionId=self.conversation)
 
 
 CONNECTED: dict[str, type[Connected]] = {

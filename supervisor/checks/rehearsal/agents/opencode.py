@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from wakebus.supervisor.checks.rehearsal.agents.agent import Json, new_id
 from wakebus.supervisor.checks.rehearsal.agents.served import ServedAgent
-from wakebus.supervisor.checks.rehearsal.trial import Seat, same
+from wakebus.supervisor.checks.rehearsal.trial import Seat, has, same
 
 
 class Opencode(ServedAgent):
@@ -22,7 +22,13 @@ class Opencode(ServedAgent):
         self.prompt = self.settings["parts"][0]["text"]
         self.conversation = self.calls[-1][0].split("/")[2]
         self.resumed = None if self.conversation == fresh else self.conversation
+        if created := dict(self.calls).get("/session"):
+            has(created["permission"], {"permission": "question", "action": "deny", "pattern": "*"})
+            has(created, "title")  # or it would make a model call that it does not report
         self._announce("session.status", status={"type": "busy"})
+
+    def model(self) -> str:
+        return "{providerID}/{modelID}".format_map(self.settings["model"])
 
     def _listen(self) -> str:
         """Returns the id that a new conversation gets."""
@@ -79,10 +85,19 @@ class Opencode(ServedAgent):
         self._announce("message.part.updated", part=part | finish)
 
     def may_run(self, command: str) -> bool:
-        with self._in_command(command) as call:
-            asked = {"id": new_id(), "permission": "bash", "tool": {"callID": call}}
-            self._announce("permission.asked", **asked)
-            return bool(self._next_call(lambda path: path.endswith("/reply"))["reply"] == "once")
+        with self._in_command(command) as call:  # One call may need several permissions.
+            return self._is_granted("bash", call) and self._is_granted("external_directory", call)
+
+    def _is_granted(self, permission: str, call: str) -> bool:
+        self._announce(
+            "permission.asked", id=new_id(), permission=permission, tool={"callID": call}
+        )
+        answer = self._next_call(lambda path: path.endswith("/reply"))
+        self.refusal = answer.get("message")
+        return bool(answer["reply"] == "once")
+
+    def stream(self, piece: str) -> None:
+        self._announce("message.part.delta", delta=piece)
 
     def ask_user(self) -> None:
         """Returns once the runner has refused."""
@@ -110,13 +125,25 @@ class Opencode(ServedAgent):
         self._announce("session.status", status=retry)
 
     def begin_command(self, command: str) -> Json:
-        state = {"status": "running", "time": {}, "input": {"command": command}}
+        given = {"command": command, "description": new_id(), "timeout": new_id()}
+        state = {"status": "running", "time": {}, "input": given}
         part = self._new_part("tool", tool="bash", callID=new_id(), state=state)
         self._announce("message.part.updated", part=part)
         return part
 
-    def overflow(self) -> None:
+    def compact(self) -> None:
+        """Recovers from a conversation that was too long."""
         self._announce("session.error", error={"name": "ContextOverflowError"})
+        self._announce("session.compacted")
+
+    def overflow(self) -> None:
+        self._fail({"name": "ContextOverflowError"})
+
+    def reject(self) -> None:
+        self._fail({"name": "APIError", "data": {"statusCode": 400}})
+
+    def _fail(self, error: Json) -> None:
+        self._announce("session.error", error=error)
         self._announce("session.idle")
         self._leave()
 

@@ -42,9 +42,28 @@ class Reasonix(ServedAgent):
         self.emit(kind="usage", usage={**used, "costQuote": {"modelRef": "any/priced-model"}})
 
     def may_run(self, command: str, tool: str = "bash") -> bool:
-        asked = {"id": new_id(), "tool": tool, "subject": command}
-        self.emit(kind="approval_request", approval=asked)
-        return bool(self._next_call("/approve".__eq__)["allow"])
+        given = json.dumps({"command": command, "justification": new_id()})
+        call = {"id": new_id(), "name": tool, "args": given}
+        self.emit(kind="tool_dispatch", tool=call | {"runState": "pending"})
+        # One call may need several permissions.
+        is_allowed = all(self._is_granted(tool=tool, subject=command) for _ in range(2))
+        self.emit(kind="tool_result", tool=call)
+        return is_allowed
+
+    def _is_granted(self, **asked: object) -> bool:
+        self.emit(kind="approval_request", approval={"id": new_id(), **asked})
+        answer = self._next_call("/approve".__eq__)
+        self.refusal = dict(self.calls).get("/inbox/items", {}).get("input")
+        return bool(answer["allow"])
+
+    def ask_user(self) -> None:
+        """Returns once the runner has answered."""
+        self.emit(kind="ask_request", ask={"id": "one"})
+        self._next_call("/answer".__eq__)
+
+    def stream(self, piece: str) -> None:
+        for kind in ("text", "reasoning", "tool_progress"):
+            self.emit(kind=kind, text=piece)
 
     def say(self, text: str) -> None:
         self.emit(kind="message", text=text)
@@ -64,10 +83,13 @@ class Reasonix(ServedAgent):
         self._retries += 1
         self.emit(kind="retrying", retryAttempt=self._retries, recovery={"reason": "Overloaded"})
 
-    def may_write(self, folder: Path) -> bool:
-        asked = {"id": new_id(), "tool": "bash", "write_access": {"directories": [str(folder)]}}
-        self.emit(kind="approval_request", approval=asked)
-        return bool(self._next_call("/approve".__eq__)["allow"])
+    def may_write(self, *folders: Path, needs_more: bool = False) -> bool:
+        access = {"directories": list(map(str, folders)), "ordinary_permission_needed": needs_more}
+        return self._is_granted(tool="bash", write_access=access)
+
+    def reject(self) -> None:
+        self._announce_end("the provider answered with status 400")
+        self._leave()
 
     def overflow(self) -> None:
         self._announce_end("context_length_exceeded")

@@ -27,7 +27,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
 from wakebus.supervisor.checks.rehearsal.trial.puppets import await_exit
 
 
-@step(bob=ENGINE)
+@step(bob={"args": ["--model", "chosen"], **ENGINE})
 def claude_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -> None:
     _, keyboard = os.openpty()
     write_private(Path.home() / f".claude/projects/any/earlier-{bob}.jsonl", "")
@@ -37,8 +37,11 @@ def claude_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -> None:
     lacks(terminal.puppet.arguments, "--print")
     same(terminal.option("resume"), f"earlier-{bob}")
     has(terminal.option("mcp-config"), "wakebus")
+    same((terminal.model(), terminal.option("allowedTools")), ("chosen", "mcp__wakebus"))
+    has(terminal.option("settings"), "disabledMcpjsonServers")
     plugin = Path(terminal.option("plugin-dir") or "") / ".claude-plugin/plugin.json"
     hooks = json.loads(plugin.read_text())["hooks"]
+    record = bus.folder / "record.jsonl"
     inbox_path = str(bus.home.sockets / "inbox")
     env = terminal.puppet.env | {
         "CLAUDE_CODE_MESSAGING_SOCKET": inbox_path,
@@ -64,18 +67,21 @@ def claude_is_woken_through_its_own_interface(bus: Bus, bob: Seat) -> None:
         request = bob.send("secret plans")
         has(wake := Background(next_wake).result(), f"request {request}")
         lacks(wake, "secret")
-        run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(bus.folder / "record"))
+        run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(record))
         becomes(bob.state, "running")
         terminal.puppet.bus.inbox()
-        add_to_record(bus.folder / "record", 7)
-        becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 7)
+        add_to_record(record, 100, "of an earlier session", "2020-01-01T00:00Z")
+        add_to_record(record, 7)
+        add_to_record(bus.folder / "record/subagents/agent-helper.jsonl", 2, "a subagent's")
+        becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 9)
         second = bob.send()
         has(Background(next_wake).result(), f"request {second}")
         terminal.puppet.bus.reply(second, "done")
-        run_hook("Stop")
-        becomes(bob.state, "idle")
-        run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(bus.folder / "record"))
-        becomes(bob.state, "running")
+        for ending in ("Stop", "Notification"):  # Only the second follows an interruption.
+            run_hook(ending)
+            becomes(bob.state, "idle")
+            run_hook("UserPromptSubmit", session_id=bob, transcript_path=str(record))
+            becomes(bob.state, "running")
         run_hook("StopFailure", error="The API is down")
         has(bus.reply(request, "report"), "API is down")
         becomes(bob.state, "idle")
@@ -98,10 +104,11 @@ def a_server_is_woken_between_turns_and_metered(bus: Bus, bob: Seat, case: str) 
     lacks(wake, "secret")
     becomes(bob.state, "running")
     agent.puppet.bus.inbox()
-    agent.use_tokens(0, 0, 7)
-    becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 7)
     second = bob.send()
     bus.settle()
+    agent.use_tokens(0, 0, 7)
+    becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 7)
+    same(agent.has_wake_waiting(), False)
     agent.end_turn()
     has(agent.await_wake(), f"request {second}")
     agent.puppet.bus.inbox()
@@ -110,10 +117,12 @@ def a_server_is_woken_between_turns_and_metered(bus: Bus, bob: Seat, case: str) 
     has(bus.reply(second, "report"), "API is down")
     becomes(bob.state, "idle")
     bus.operator.control.pause(bob)
+    agent.write_in_new_conversation()
+    becomes(bob.conversation, "ses_new")
     connecting.send_signal(signal.SIGHUP)  # as when its window is closed
     bus.output_of(connecting, 128 + signal.SIGHUP)
     await_exit(agent.puppet.process)
-    same((bob.conversation(), bus.state(second)), ("ses_earlier", "open"))
+    same((bob.conversation(), bus.state(second)), ("ses_new", "open"))
 
 
 @step(bob={"tmux": True})

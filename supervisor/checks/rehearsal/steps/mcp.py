@@ -56,7 +56,8 @@ def the_inbox_comes_in_pages_with_bodies_marked_as_a_colleague_s(bus: Bus, bob: 
     same([int(it) for it in re.findall(r"^#(\d+)", page, re.MULTILINE)], [first, *rest[:19]])
     has(page.splitlines()[-1], "inbox")  # that there is more
     same(len(bob.unread()), 5)
-    has(mcp.call("inbox"), "note 19", "note 23")
+    has(page := mcp.call("inbox"), "note 19", "note 23")
+    lacks(page, "inbox")
     lacks(mcp.call("inbox"), "#")
 
     long, after = bob.send("é" * 7000 + " the end"), bob.send("after it")
@@ -124,7 +125,7 @@ def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat, ceo: Sea
     same(board.get(bob).promised_by, [bob])
     has(mcp.call("board_get", key=bob), "promised", bob)
     mcp.call("board_set", key=f"long-{bob}", value="x" * 2**20)
-    mcp.call("board_set", key=bob, value="one")
+    mcp.call("board_set", key=bob, value="one", if_version=0)
     for stale in (0, 2):
         mcp.error("board_set", key=bob, value="stale", if_version=stale)
     mcp.call("board_set", key=bob, value="two", if_version=1)
@@ -136,14 +137,15 @@ def the_board_s_tools_read_write_watch_and_promise(bus: Bus, bob: Seat, ceo: Sea
     lacks(bob.unread(), "board")
     mcp.call("board", action="unwatch", key=bob)
     same(board.set(bob, "x" * 7000 + " the end").watchers, 0)
-    lacks(mcp.call("board_get", key=bob), "the end")
+    lacks(start := mcp.call("board_get", key=bob), "the end")
+    has(start, "offset=6000")
     rest = mcp.call("board_get", key=bob, offset=6000)
     has(rest, "the end")
-    lacks(rest, "x" * 1001)
+    lacks(rest, "x" * 1001, "offset=")
     board.set(f"other-{bob}", "not below the prefix")
     has(listed := mcp.call("board", action="list", key=bob), bob)
     lacks(listed, "other-")
-    has(mcp.call("board", action="history", key=bob), "  | one", "  | two")
+    has(mcp.call("board", action="history", key=bob), "  | one", "  | two", "colleague")
     mcp.call("board", action="delete", key=bob)
     same(board.get(bob).value, None)
     with bus.operator.transaction():

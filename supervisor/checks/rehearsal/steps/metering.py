@@ -15,6 +15,7 @@ from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     Background,
     Bus,
+    ByCase,
     Seat,
     becomes,
     eventually,
@@ -54,17 +55,20 @@ def each_model_call_is_recorded_at_its_price_as_it_ends(bus: Bus, bob: Seat) -> 
 def a_subagent_s_calls_are_metered_too(bus: Bus, bob: Seat) -> None:
     request = bob.send()
     agent = Claude(bob)
-    (records := bus.folder / f"record-{bob}" / "subagents").mkdir(parents=True)
+    records = bus.folder / f"record-{bob}" / "subagents"
     for output in (3, 7):  # A later sight of the same message has more of it.
         add_to_record(records / "agent-helper.jsonl", output)
         agent.run_hook("SubagentStop", agent_id="helper", transcript_path=f"{records.parent}.jsonl")
         same(bus.operator.spending.of_request(request).output_tokens, output)
 
     # A call that is cut off counts as far as it is known.
-    cut_off = {"id": "two", "model": "priced-model", "usage": {"input_tokens": 5}}
-    agent.emit(type="stream_event", event={"type": "message_start", "message": cut_off})
+    cut_off = {"model": "priced-model", "usage": {"input_tokens": 5}, "content": []}
+    for call in ("tried again", "last"):
+        started = {"type": "message_start", "message": cut_off | {"id": call}}
+        agent.emit(type="stream_event", event=started)
+    agent.emit(type="assistant", agent_id="other", message=cut_off | {"id": "a subagent's"})
     agent.answer(request)
-    same(bus.operator.spending.of_request(request)[:2], (5, 7))
+    same(bus.operator.spending.of_request(request)[:2], (15, 7))
 
 
 _FULL_DISK = """
@@ -110,7 +114,10 @@ def a_turn_ends_after_a_minute_without_the_database(bus: Bus, bob: Seat) -> None
     forked.resume()
 
 
-@step(each=["codex", "opencode", "reasonix"], bob={"engine": "CASE", "dir": "SEAT"})
+_PAUSED = ByCase(claude=["--bare"], codex=[], opencode=[], reasonix=[])
+
+
+@step(each=_PAUSED, bob={"engine": "CASE", "dir": "SEAT", "args": _PAUSED})
 def an_engine_is_paused_for_a_call_and_its_subagents_count(bus: Bus, bob: Seat, case: str) -> None:
     def is_paused() -> bool:
         return psutil.Process(agent.puppet.pid).status() == psutil.STATUS_STOPPED
@@ -127,3 +134,4 @@ def an_engine_is_paused_for_a_call_and_its_subagents_count(bus: Bus, bob: Seat, 
     becomes(is_paused, False)
     agent.use_subagent_tokens(5)
     becomes(lambda: bus.operator.spending.of_request(request).output_tokens, 6)
+    same(agent.may_run("make"), False)  # It is answered, so the subagent's end was not the turn's.

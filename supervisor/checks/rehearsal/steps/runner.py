@@ -6,7 +6,9 @@ import re
 import signal
 import time
 
+from wakebus.home.paths import write_private
 from wakebus.supervisor.checks.rehearsal.agents.claude import Claude
+from wakebus.supervisor.checks.rehearsal.agents.stand_ins import STAND_INS
 from wakebus.supervisor.checks.rehearsal.trial import (
     ENGINE,
     HUMAN,
@@ -45,7 +47,7 @@ def an_engine_is_booted_and_answers_through_mcp(bus: Bus, bob: Seat) -> None:
     same(json.loads(engine.env["CW_LAUNCH"])["max_turn"], 3 * 3600)
     lacks(engine.env.values(), *GITHUB_TOKENS.values())
     has(agent.mcp.call("inbox"), "secret plans")
-    agent.emit(type="stream_event", event={"index": 0, "delta": "a piece of text"})
+    agent.stream("a piece of text")
     agent.say(f"My key is {API_KEY}, and that is all")
     agent.answer(request)
     same((bus.replies(request, "answer"), bus.replies(request, "report")), (["done"], []))
@@ -108,11 +110,16 @@ def a_conversation_that_cannot_go_on_is_replaced(bus: Bus, bob: Seat, case: str)
     has(fresh.mcp.call("inbox"), f"#{request} request", f"#{later} request")
 
 
-@step(bob=ENGINE, each=["an API error", "an exit at its start"])
+@step(bob=ENGINE, each=["an API error", "an exit in mid-turn", "an exit at its start"])
 def a_failed_turn_is_tried_again(bus: Bus, bob: Seat, case: str) -> None:
     if case == "an API error":
         request, agent = _at_work(bob)
+        with_room = {"status": "allowed", "resetsAt": int(time.time()) + 3600}
+        agent.emit(type="rate_limit_event", rate_limit_info=with_room)
         agent.end_session(is_error=True, result=f"No key {API_KEY}", api_error_status=401)
+    elif case == "an exit in mid-turn":
+        request, agent = _at_work(bob)
+        agent.puppet.exit(0)
     else:
         request = bob.send()
         (agent := Claude(bob, starts=False)).puppet.complain(f"No such option: {API_KEY}")
@@ -120,7 +127,7 @@ def a_failed_turn_is_tried_again(bus: Bus, bob: Seat, case: str) -> None:
         has(bob.failures()[0], "No such option")
     lacks(bob.failures()[0], API_KEY)
     again = Claude(bob)
-    same(again.resumed, agent.conversation if case == "an API error" else None)
+    same(again.resumed, None if case == "an exit at its start" else agent.conversation)
     has(again.mcp.call("inbox"), f"#{request} request")
     same((bus.state(request), bus.replies(request, "reminder")), ("open", []))
 
@@ -148,10 +155,11 @@ def requests_fail_when_the_engine(bus: Bus, bob: Seat, case: str) -> None:
         agent.puppet.kill()
         has(bus.reply(request, "failure"), "137")
     else:
-        agent.say("Half of it is done")
+        agent.say(f"Half of it is done with {API_KEY}")
         aside = {"content": [{"type": "text", "text": "A subagent's words"}]}
         agent.emit(type="assistant", message=aside, parent_tool_use_id="one")
         agent.end_turn(is_error=True, subtype="error_max_budget_usd", result="Over its budget")
+        lacks(bus.reply(request, "failure"), API_KEY)
         has(bus.reply(request, "failure"), "Over its budget", "Half of it is done")
     agent.puppet.await_end()
     same(bob.final_wakes(), ["boot"])
@@ -179,6 +187,16 @@ def a_conversation_that_is_rejected_twice_is_replaced_if_that_helps(bus: Bus, bo
     same(bob.conversation(), first.conversation)
 
 
+@step(each=["codex", "opencode", "reasonix"], bob={"engine": "CASE", "dir": "SEAT"})
+def each_engine_s_http_400_counts_as_a_rejection(bus: Bus, bob: Seat, case: str) -> None:
+    bus.sql("UPDATE wakebus.seat SET conversation = 'ses_earlier' WHERE name = %s", bob)
+    bob.send()
+    for _ in range(2):
+        same((agent := STAND_INS[case](bob)).resumed, "ses_earlier")
+        agent.reject()
+    same(STAND_INS[case](bob).resumed, None)
+
+
 @step(bob=ENGINE)
 def an_engine_does_not_outlive_its_runner(bus: Bus, bob: Seat) -> None:
     request, agent = _at_work(bob)
@@ -192,4 +210,13 @@ def a_missing_engine_is_named_and_its_request_stays_open(bus: Bus, bob: Seat) ->
     request = bob.send()
     trouble = "SELECT trouble FROM wakebus.seat WHERE name = %s AND trouble IS NOT NULL"
     has(eventually(lambda: bus.column(trouble, bob), "the cause")[0], "claude", "npm install")
+    same(bus.state(request), "open")
+
+
+@step(bob={"engine": "reasonix", "dir": "SEAT", "env": {"PATH": "bin"}, "approvals": False})
+def reasonix_2_is_refused_and_its_mail_waits(bus: Bus, bob: Seat) -> None:
+    write_private(bus.folder / bob / "bin/reasonix", "#!/bin/sh\necho 2.0.0\n", 0o700)
+    request = bob.send()
+    failure = eventually(lambda: next(iter(bob.failures()), None), "the refusal")
+    has(failure, "version 2.0.0", "npm install -g reasonix@1.")
     same(bus.state(request), "open")

@@ -125,8 +125,9 @@ def without_approvals_the_sender_hears_what_was_refused(bus: Bus, bob: Seat) -> 
     agent = Claude(bob)
     same(agent.option("permission-prompt-tool"), None)
     agent.mcp.call("reply", id=request, body="done")
-    agent.end_session(permission_denials=[{"tool_name": "WebFetch", "tool_use_id": "a"}])
-    has(bus.reply(request, "report"), "WebFetch")
+    denials = [{"tool_name": it, "tool_use_id": it} for it in ("WebFetch", "AskUserQuestion")]
+    agent.end_session(permission_denials=denials)
+    has(bus.reply(request, "report"), "tools: WebFetch.")
     same(bus.alerts(bob, "approval"), [])
 
 
@@ -155,15 +156,19 @@ def each_turn_has_its_time_and_may_be_silent_only_in_a_tool_call(bus: Bus, bob: 
 
     first = bob.send()
     engine, forked, runner = take_over_with_skipping_clock(bob)
-    skip_11_minutes_in_a_command(agent := Claude(bob))
+    # Neither of these results ends its turn, which would leave the engine 5 seconds.
+    (agent := Claude(bob)).report_with_background_task("local_bash", goes_on=True)
+    skip_11_minutes_in_a_command(agent)
+    same([agent.call_model(), agent.call_model()], [True, True])
     engine.bus.reply(first, "done")
     cancelled, long = bob.send(), bob.send()
     agent.end_turn()
 
     agent = Claude(bob)
     engine.read()
+    agent.report_with_background_task("local_agent")
     skip_11_minutes_in_a_command(agent)
-    same(agent.call_model(), True)
+    same([agent.call_model(), agent.call_model()], [True, True])
     bus.operator.cancel(cancelled)
     agent.await_interruption()
     skip_11_minutes_in_a_command(agent := Claude(bob))
@@ -183,8 +188,7 @@ def each_turn_has_its_time_and_may_be_silent_only_in_a_tool_call(bus: Bus, bob: 
 def a_turn_lasts_while_a_subagent_works_in_the_background(bus: Bus, bob: Seat) -> None:
     request = bob.send()
     agent = Claude(bob)
-    agent.emit(type="system", subtype="background_tasks_changed", tasks=[{"task_type": "agent"}])
-    agent.emit(type="result", subtype="success", is_error=False)
+    agent.report_with_background_task("local_agent")
     same(agent.call_model(output=1), True)
     agent.emit(type="system", subtype="background_tasks_changed", tasks=[])
     agent.answer(request)
