@@ -90,7 +90,7 @@ class Claude(Agent):
         response = self._ask(subtype="can_use_tool", tool_name="Bash", input=given, tool_use_id="a")
         if not (is_allowed := response is not None and response["behavior"] == "allow"):
             self._denials.append({"tool_name": "Bash", "tool_use_id": "a"})
-            self.refusal = response and response["message"]
+            self.refusal = response["message"] if response else None
         return is_allowed
 
     def await_interruption(self) -> None:

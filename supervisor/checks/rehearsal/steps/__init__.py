@@ -8,6 +8,7 @@ from wakebus.supervisor.checks.rehearsal.steps import (
     board,
     budgets,
     cancelling,
+    checkouts,
     connected,
     deadlocks,
     endings,
@@ -43,7 +44,7 @@ _SUBJECTS = [
     *(waking, mail, cancelling, reminders, endings, waits, deadlocks, people),
     *(stopping, access, board, folder, guards, nesting, budgets, tasks),
     *(approvals, jobs, workers, runner, mcp, metering, turns, engines),
-    *(connected, warm, worktrees, needs, reloading, schedules, hosts, restarts),
+    *(connected, warm, checkouts, worktrees, needs, reloading, schedules, hosts, restarts),
 ]
 _HAS_GIT = bool(shutil.which("git"))
 

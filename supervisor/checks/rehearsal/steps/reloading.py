@@ -1,21 +1,15 @@
 """Applying a changed wakebus.yaml: defaults, seats that come and go, and renaming."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import psycopg
 
-from wakebus.base.errors import BadUsage, Refused
 from wakebus.client.checkouts.git import Git
-from wakebus.client.checkouts.refreshing import refresh
 from wakebus.config import FILE_NAME
 from wakebus.config.reading import read_config
 from wakebus.home.location import Location
-from wakebus.home.paths import Home, write_private
-from wakebus.listener.board_files.mirror import mirror_folder
-from wakebus.sessions.checkout_checks import check_worktrees
+from wakebus.home.paths import write_private
 from wakebus.sessions.environment import inheritable
-from wakebus.sessions.worktrees import Wanted, choose_base, provide_worktree, source_of
 from wakebus.supervisor.checks.rehearsal.steps.setups import RELOADED
 from wakebus.supervisor.checks.rehearsal.trial import (
     HUMAN,
@@ -152,41 +146,12 @@ def a_renamed_seat_keeps_all_that_it_has(bus: Bus, bob: Seat, ceo: Seat, back: S
 
 
 @step(on=RELOADED)
-def the_bus_s_own_secrets_reach_no_board_and_no_session(bus: Bus) -> None:
+def the_bus_s_own_secrets_reach_no_session(bus: Bus) -> None:
     bus.write_file()
     config = read_config(file := bus.folder / FILE_NAME)
     location = Location.of(file, config)
-    with raises(BadUsage, "own files"):
-        mirror_folder(replace(config, board=bus.home.path), location)
-
     location = location._replace(url="host=/pooler password=one", listen_url="host=/direct")
     given = dict.fromkeys(("PGSERVICE", "PGSERVICEFILE", "PGSSLKEY", "CW_TOKEN", "GH_TOKEN"), "x")
     given |= {"POOLED": location.url, "DIRECT": location.listen_url, "OTHER": "app://me:one@/db"}
     given |= {"GITHUB_TOKEN": "first", "CW_GITHUB_TOKEN": "second", "A": "first", "B": "a second"}
     same(list(inheritable(location, given)), ["GH_TOKEN"])
-
-
-@step(on=RELOADED, git=True, bob={"dir": "SEAT", "worktree": True})
-def a_worktree_follows_a_new_base_and_one_that_cannot_work_is_refused(bus: Bus, bob: Seat) -> None:
-    def start_from(base: str | None) -> list[str | None]:
-        worktree = provide_worktree(home, Wanted(str(bob), checkout, base), source_of(checkout))
-        same(refresh(worktree, lambda: False), True)
-        return worktree.open().commits("HEAD")
-
-    git, home = Git(checkout := bus.folder / bob), Home(bus.folder / f"{bob}-home")
-    git.run("switch", "--detach")
-    start_from(None)
-    git.run("commit", "--allow-empty", "--message", "On no branch")
-    same(start_from(None), git.commits("HEAD"))
-    git.run("branch", "next", git.run("commit-tree", "-p", "HEAD", "-m", "Ahead", "HEAD^{tree}"))
-    same(start_from("next"), git.commits("next"))
-
-    git.run("init", empty := bus.folder / f"{bob}-empty")
-    (untracked := checkout / "untracked").mkdir()
-    for folder, why in ((empty, "no commit yet"), (untracked, "no committed file")):
-        with raises(Refused, why):
-            choose_base(Wanted(bob, folder, None), source_of(folder))
-    bus.write_file()
-    config = read_config(file := bus.folder / FILE_NAME)
-    with raises(BadUsage, bob, "no branch gone"):
-        check_worktrees(replace(config, seats={bob: replace(config.seats[bob], base="gone")}), file)
