@@ -91,17 +91,17 @@ class Repository:
             said, complaint = map(os.fsdecode, git.communicate(os.fsencode(stdin)))
         return git.returncode, said, complaint.removesuffix("\n")
 
-    def run(self, command: str, *args: str, ok: tuple[int, ...] = (0,), **options: Any) -> str:
+    def run(self, command: str, *args: str, **options: Any) -> str:
+        return self._output(command, *args, **options).removesuffix("\n")
+
+    def run_bytes(self, command: str, *args: str) -> bytes:
+        return os.fsencode(self._output(command, *args))
+
+    def _output(self, command: str, *args: str, ok: tuple[int, ...] = (0,), **options: Any) -> str:
         status, said, complaint = self.attempt(command, *args, **options)
         if status not in ok:
             raise GateError(f"git {command} failed: {complaint}")
-        return said.removesuffix("\n")
-
-    def run_bytes(self, command: str, *args: str) -> bytes:
-        status, said, complaint = self.attempt(command, *args)
-        if status:
-            raise GateError(f"git {command} failed: {complaint}")
-        return os.fsencode(said)
+        return said
 
     def stream(self, command: str, *args: str, stdin: Iterable[str]) -> Iterator[str]:
         """The NUL-separated fields that a command prints, without holding them all."""
